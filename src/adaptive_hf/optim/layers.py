@@ -1,0 +1,85 @@
+"""What the optimizers need to know about a model's layers."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+_CONVOLUTIONAL = ("Conv", "Pooling")
+
+
+def all_layers(model: keras.Model) -> list[keras.Layer]:
+    return model._flatten_layers(include_self=True)
+
+
+def describe(layers: list[keras.Layer]) -> str:
+    return ", ".join(f"{layer.name!r} ({type(layer).__name__})" for layer in layers)
+
+
+def custom_layers(model: keras.Model) -> list[keras.Layer]:
+    """Return the layers that run code of the user's."""
+    return [
+        layer
+        for layer in all_layers(model)
+        if not type(layer).__module__.startswith("keras.") or isinstance(layer, keras.layers.Lambda)
+    ]
+
+
+def allows_forward_mode(model: keras.Model) -> bool:
+    """Forward mode fails on loops, which recurrent layers have and custom ones may have."""
+    recurrent = any(isinstance(layer, keras.layers.RNN) for layer in all_layers(model))
+    return not recurrent and not custom_layers(model)
+
+
+def suits_xla(model: keras.Model) -> bool:
+    """XLA wins everywhere but on a CPU's convolutions, where oneDNN is several times faster."""
+    names = [type(layer).__name__ for layer in all_layers(model)]
+    convolutional = any(word in name for name in names for word in _CONVOLUTIONAL)
+    return bool(tf.config.list_logical_devices("GPU")) or not convolutional
+
+
+@contextmanager
+def without_cudnn(model: keras.Model) -> Iterator[None]:
+    """cuDNN's fused recurrent kernels have no second derivative."""
+    fused = {layer: layer.use_cudnn for layer in all_layers(model) if hasattr(layer, "use_cudnn")}
+    for layer in fused:
+        layer.use_cudnn = False
+    try:
+        yield
+    finally:
+        for layer, setting in fused.items():
+            layer.use_cudnn = setting
+
+
+@contextmanager
+def intercept(
+    layer: keras.Layer, hook: Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
+) -> Iterator[None]:
+    """Replace a layer's pre-activation z by `hook(inputs, z)`."""
+    call, activation = layer.call, layer.activation
+
+    def intercepted(inputs: tf.Tensor, *args: Any, **kwargs: Any) -> tf.Tensor:
+        return activation(hook(inputs, call(inputs, *args, **kwargs)))
+
+    vars(layer).update(call=intercepted, activation=None)
+    try:
+        yield
+    finally:
+        vars(layer).update(activation=activation)
+        del vars(layer)["call"]
+
+
+def is_plain(layer: keras.Layer, *kinds: type) -> bool:
+    """Whether the layer is exactly one of `kinds`, with its kernel and bias both in training."""
+    return (
+        type(layer) in kinds
+        and not layer.lora_enabled
+        and len(layer.trainable_variables) == 1 + layer.use_bias
+    )
+
+
+def positions(variables: list[keras.Variable], among: list[keras.Variable]) -> list[int]:
+    index = {id(variable): i for i, variable in enumerate(among)}
+    return [index[id(variable)] for variable in variables]

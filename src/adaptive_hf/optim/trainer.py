@@ -1,0 +1,179 @@
+"""Keras's training loop around a compiled second-order step."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from adaptive_hf.optim.compiling import Compiled
+from adaptive_hf.optim.layers import suits_xla
+from adaptive_hf.optim.losses import loss_function
+from adaptive_hf.optim.network import batch_size
+from adaptive_hf.optim.objective import Objective
+from adaptive_hf.optim.second_order import Logs, SecondOrder, gradient_proposal
+from adaptive_hf.optim.support import check_derivatives, check_model
+from adaptive_hf.optim.vectors import assign
+
+
+class Trainer(keras.Model):
+    """Train `model`'s weights in place, with `HessianFree`, `KFAC` or any Keras optimizer."""
+
+    def __init__(self, model: keras.Model, **kwargs: Any) -> None:
+        if not isinstance(model, keras.Model):
+            raise TypeError(f"Trainer needs a keras.Model, not {type(model).__name__}.")
+        super().__init__(**{"autocast": False, **kwargs})
+        self.model = model
+        if hasattr(model, "output_names"):
+            self.output_names = model.output_names
+        self.built = model.built
+
+    def build(self, input_shape: Any) -> None:
+        """The wrapped model builds itself when it is first called."""
+
+    def call(self, inputs: Any, training: bool | None = None) -> Any:
+        return self.model(inputs, training=training)
+
+    def compile(
+        self,
+        optimizer: Any = "rmsprop",
+        loss: Any = None,
+        loss_weights: Any = None,
+        *args: Any,
+        **kwargs: Any,
+    ) -> None:
+        super().compile(optimizer, loss, loss_weights, *args, **kwargs)
+        # Set directly, so that Keras does not track these as state.
+        vars(self).update(
+            _make_loss=partial(loss_function, self.model, loss, loss_weights),
+            _xla=kwargs.get("jit_compile", "auto"),
+            _step=None,
+        )
+        if self.model.built:
+            check_model(self.model, self._chunk_size)
+
+    def train_step(self, data: Any) -> Logs:
+        """Take one step on a batch; raise FloatingPointError, changing nothing, if it is not finite."""
+        step = self._step or self._prepare(data)
+        finite, logs = step(data)
+        if not finite:
+            raise FloatingPointError(
+                f"Step {int(self.optimizer.iterations) + 1}: {_cause(data)} "
+                "The weights and the optimizer's state are unchanged."
+            )
+        return logs
+
+    def make_train_function(self, force: bool = False) -> None:
+        # Keras would leave the batch size open, but the choice of CG's space depends on it.
+        def train_function(batches: Iterator[Any]) -> Logs:
+            logs = [self.train_step(data) for data in islice(batches, self.steps_per_execution)]
+            if not logs:
+                raise StopIteration
+            return logs[-1]
+
+        self.train_function = train_function
+
+    def train_on_batch(self, *args: Any, return_dict: bool = False, **kwargs: Any) -> Any:
+        """As in Keras: the loss and metrics, or with `return_dict` the optimizer's logs too."""
+        logs = super().train_on_batch(*args, return_dict=True, **kwargs)
+        if return_dict:
+            return logs
+        return self._flatten_metrics_in_order(
+            {k: logs[k] for k in logs if k not in self._optimizer_logs}
+        )
+
+    def save(self, filepath: Any, *args: Any, **kwargs: Any) -> None:
+        """Save the wrapped model, so that plain Keras can load it."""
+        self.model.save(filepath, *args, **kwargs)
+
+    def save_weights(self, filepath: Any, *args: Any, **kwargs: Any) -> None:
+        """Save the weights and the optimizer's state, in a file that the wrapped model loads too."""
+        with self._optimizer_lent():
+            self.model.save_weights(filepath, *args, **kwargs)
+
+    def load_weights(self, filepath: Any, *args: Any, **kwargs: Any) -> None:
+        with self._optimizer_lent():
+            self.model.load_weights(filepath, *args, **kwargs)
+
+    def build_optimizer(self) -> None:
+        if not self.optimizer.built:
+            self.optimizer.build(self.model.trainable_variables)
+
+    def _maybe_symbolic_build(self, iterator: Any = None, data_batch: Any = None) -> None:
+        # Keras calls this ahead of the callbacks, and BackupAndRestore needs weights by then.
+        if not self.model.built:
+            self._symbolic_build(iterator, data_batch)
+        self.built = True
+
+    def _prepare(self, data: Any) -> Any:
+        check_model(self.model, self._chunk_size)
+        self.build_optimizer()
+        loss = self._make_loss()
+        if isinstance(self.optimizer, SecondOrder):
+            sample = Objective.of(self.model, loss, data).first(
+                self._chunk_size or batch_size(data)
+            )
+            check_derivatives(sample.network)
+
+        def step(data: Any) -> tuple[tf.Tensor, Logs]:
+            return self._take_step(Objective.of(self.model, loss, data).in_chunks(self._chunk_size))
+
+        automatic = self._xla == "auto"
+        xla = suits_xla(self.model) and not self._chunk_size if automatic else self._xla
+        vars(self)["_step"] = step if self.run_eagerly else Compiled(step, xla, fall_back=automatic)
+        return self._step
+
+    def _take_step(self, objective: Objective) -> tuple[tf.Tensor, Logs]:
+        if isinstance(self.optimizer, SecondOrder):
+            evaluation, finite, commit = self.optimizer.propose(objective)
+        else:
+            evaluation, finite, commit = gradient_proposal(self.optimizer, objective)
+        loss = evaluation.loss
+
+        def advance() -> Logs:
+            logs = commit()
+            assign(self.model.non_trainable_variables, evaluation.state)
+            return {name: tf.cast(logs[name], loss.dtype) for name in self._optimizer_logs}
+
+        logs = tf.cond(finite, advance, lambda: dict.fromkeys(self._optimizer_logs, loss))
+
+        x, y, sample_weight = objective.network.x, objective.y, objective.sample_weight
+        self._loss_tracker.update_state(loss, sample_weight=batch_size(x))
+        if keras.tree.is_nested(evaluation.predictions) and self._compile_loss is not None:
+            self._compile_loss(y, evaluation.predictions, sample_weight)  # logs each output's loss
+        return finite, self.compute_metrics(x, y, evaluation.predictions, sample_weight) | logs
+
+    @property
+    def _chunk_size(self) -> int | None:
+        return getattr(self.optimizer, "chunk_size", None)
+
+    @property
+    def _optimizer_logs(self) -> tuple[str, ...]:
+        return getattr(self.optimizer, "LOGS", ())
+
+    @contextmanager
+    def _optimizer_lent(self) -> Iterator[None]:
+        own = vars(self.model).get("optimizer")
+        if self.compiled:
+            self.build_optimizer()
+            vars(self.model)["optimizer"] = self.optimizer
+        try:
+            yield
+        finally:
+            vars(self.model)["optimizer"] = own
+
+
+def _cause(data: Any) -> str:
+    parts = keras.utils.unpack_x_y_sample_weight(data)
+    for name, part in zip(("inputs", "targets", "sample weights"), parts, strict=True):
+        arrays = [np.asarray(array) for array in keras.tree.flatten(part)]
+        if any(array.dtype.kind == "f" and not np.isfinite(array).all() for array in arrays):
+            return f"the batch's {name} contain NaN or infinity."
+    return (
+        "the loss or its derivatives are not finite, though the batch is. "
+        "A label may be out of range, or the model may have overflowed."
+    )
