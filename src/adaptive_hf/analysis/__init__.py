@@ -1,0 +1,1 @@
+"""From runs to tables, verdicts, figures and the report. Never imports TensorFlow."""

@@ -1,0 +1,65 @@
+"""Scores of one learning curve, and intervals for their differences across seeds."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+SMALLEST_LOSS = 1e-12  # a float32 loss can round to zero, which has no logarithm
+SMALLEST_SPREAD = 1e-6
+DIVERGED_SPREAD = 1.0
+MIN_POINTS_FOR_SPREAD = 6
+
+
+class Interval(NamedTuple):
+    mean: float
+    low: float
+    high: float
+
+
+def final_log_loss(curve: pd.DataFrame) -> float:
+    """Mean log training loss over the last tenth. A diverged run scores its initial loss."""
+    log_loss = _log_loss(curve)
+    if curve.diverged.any():
+        return float(log_loss[0])
+    return float(log_loss[curve.step > 0.9 * curve.step.max()].mean())
+
+
+def log_spread(curve: pd.DataFrame) -> float:
+    """Log of the standard deviation of the log loss about a parabola through the second half.
+
+    A diverged run scores as if its loss swung by a factor of e.
+    """
+    if curve.diverged.any():
+        return float(np.log(DIVERGED_SPREAD))
+    late = curve[curve.step >= curve.step.max() / 2]
+    if len(late) < MIN_POINTS_FOR_SPREAD:
+        return np.nan
+    steps, log_loss = late.step.to_numpy(), _log_loss(late)
+    residuals = log_loss - np.polynomial.Polynomial.fit(steps, log_loss, 2)(steps)
+    return float(np.log(max(residuals.std(ddof=3), SMALLEST_SPREAD)))
+
+
+def steps_to_reach(curve: pd.DataFrame, log_target: float) -> float:
+    """When the log loss first falls to the target, interpolated; infinity for a miss."""
+    steps, log_loss = curve.step.to_numpy(), _log_loss(curve)
+    reached = np.flatnonzero(log_loss <= log_target)
+    if curve.diverged.any() or not len(reached):
+        return np.inf
+    i = reached[0]
+    crossing = np.interp(log_target, log_loss[[i, i - 1]], steps[[i, i - 1]]) if i else 0.0
+    return max(float(crossing), 1.0)
+
+
+def t_interval(differences: pd.Series) -> Interval:
+    """The mean and its 95% t-interval, which a single seed does not have."""
+    mean = float(differences.mean(skipna=False))
+    if len(differences) < 2:
+        return Interval(mean, np.nan, np.nan)
+    half_width = stats.t.ppf(0.975, len(differences) - 1) * differences.sem(skipna=False)
+    return Interval(mean, mean - half_width, mean + half_width)
+
+
+def _log_loss(curve: pd.DataFrame) -> np.ndarray:
+    return np.log(np.maximum(curve.train_loss.to_numpy(), SMALLEST_LOSS))
