@@ -1,0 +1,59 @@
+"""The Hessian-free solve as one would write it by hand in JAX. Needs only JAX."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+
+def mlp(weights: list, x: jax.Array) -> jax.Array:
+    *hidden, last = zip(weights[::2], weights[1::2], strict=True)
+    for kernel, bias in hidden:
+        x = jax.nn.relu(x @ kernel + bias)
+    return x @ last[0] + last[1]
+
+
+def cnn(weights: list, x: jax.Array) -> jax.Array:
+    for kernel, bias in (weights[0:2], weights[2:4]):
+        layout = ("NHWC", "HWIO", "NHWC")
+        x = jax.lax.conv_general_dilated(x, kernel, (1, 1), "VALID", dimension_numbers=layout)
+        window = (1, 2, 2, 1)
+        x = jax.lax.reduce_window(
+            jax.nn.relu(x + bias), -jnp.inf, jax.lax.max, window, window, "VALID"
+        )
+    return mlp(weights[4:], x.reshape(len(x), -1))
+
+
+def lstm(weights: list, x: jax.Array) -> jax.Array:
+    kernel, recurrent, bias = weights[:3]
+
+    def cell(state: Any, inputs: jax.Array) -> Any:
+        h, c = state
+        i, f, g, o = jnp.split(inputs @ kernel + h @ recurrent + bias, 4, axis=1)
+        c = jax.nn.sigmoid(f) * c + jax.nn.sigmoid(i) * jnp.tanh(g)
+        return (jax.nn.sigmoid(o) * jnp.tanh(c), c), None
+
+    zeros = jnp.zeros((len(x), len(recurrent)))
+    (h, _), _ = jax.lax.scan(cell, (zeros, zeros), x.swapaxes(0, 1))
+    return mlp(weights[3:], h)
+
+
+@partial(jax.jit, static_argnames=("network", "iterations"))
+def solve(
+    network: Callable, weights: list, x: jax.Array, y: jax.Array, damping: float, iterations: int
+) -> list:
+    """Return δ after `iterations` of CG on (G + λI) δ = −∇h, for softmax cross-entropy."""
+    with jax.default_matmul_precision("float32"):
+        logits, jvp = jax.linearize(lambda w: network(w, x), weights)
+        vjp = jax.linear_transpose(jvp, weights)
+        p = jax.nn.softmax(logits)
+        (descent,) = vjp((jax.nn.one_hot(y, p.shape[1]) - p) / len(x))
+
+        def product(v: list) -> list:
+            u = jvp(v)
+            (gv,) = vjp(p * (u - jnp.sum(p * u, axis=1, keepdims=True)) / len(x))
+            return [g + damping * part for g, part in zip(gv, v, strict=True)]
+
+        return jax.scipy.sparse.linalg.cg(product, descent, tol=0.0, maxiter=iterations)[0]

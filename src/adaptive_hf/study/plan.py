@@ -1,0 +1,129 @@
+"""Turn a study into jobs, each named by a digest of all that its result depends on."""
+
+import csv
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from adaptive_hf.study import StudyError, identity, sources
+from adaptive_hf.study.config import DEFAULT_VARIANT, Study
+from adaptive_hf.study.schema import Experiment, Run, Strict, Tuning
+
+
+class Job(Strict):
+    """One optimizer on one data set. Its seeds share a process, which imports and compiles once."""
+
+    variant: str
+    optimizer: str
+    run: Run
+    seeds: list[int]
+    tuning: Tuning | None = None
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return {
+            "variant": self.variant,
+            "dataset": sources.name(self.run.dataset),
+            "optimizer": self.optimizer,
+        }
+
+    @property
+    def runs(self) -> list[Run]:
+        return [self.run.model_copy(update={"seed": seed}) for seed in self.seeds]
+
+    @property
+    def name(self) -> str:
+        search = self.tuning and [self.tuning.model_dump(), identity.of_files([TUNING_CODE])]
+        run = identity.of_run(self.run, data_name(self.run.dataset))
+        labels = "-".join(map(_slug, self.labels.values())).removeprefix(f"{DEFAULT_VARIANT}-")
+        return f"{labels}-{identity.digest(run, self.seeds, search, self.labels)}"
+
+
+TUNING_CODE = identity.PACKAGE / "study/tuning.py"
+DATA_CODE = [identity.PACKAGE / f"study/{name}.py" for name in ("data", "download", "sources")]
+
+
+def data_name(source: str) -> str:
+    files = DATA_CODE + ([Path(source)] if sources.is_file(source) else [])
+    origin = None if sources.is_file(source) else source
+    return f"{_slug(sources.name(source))}-{identity.digest(origin, identity.of_files(files))}"
+
+
+def training_jobs(study: Study) -> list[Job]:
+    return [
+        _tuned(job, list(job.run.optimizer.ranges), study, study.lineage) for job, _ in _jobs(study)
+    ]
+
+
+def tuning_jobs(study: Study) -> list[Job]:
+    jobs = []
+    for job, experiment in _jobs(study):
+        tuning, keys = experiment.tuning, list(job.run.optimizer.ranges)
+        if keys:
+            inherited = keys[tuning.dimensions or len(keys) :]
+            run = _tuned(job, inherited, study, study.lineage[1:]).run
+            trial = run.model_copy(update={"seed": tuning.seed, "measured": False})
+            jobs.append(
+                job.model_copy(update={"run": trial, "seeds": [tuning.seed], "tuning": tuning})
+            )
+    if not jobs:
+        raise StudyError(
+            f"{study.lineage[0]}: nothing to tune; write a setting as {{search: [low, high]}}."
+        )
+    return jobs
+
+
+def tuned_table(study_file: Path) -> Path:
+    return study_file.parent / "tuned" / f"{study_file.stem}.csv"
+
+
+def trials(table: Path) -> list[dict[str, Any]]:
+    if not table.exists():
+        return []
+    with table.open(encoding="utf-8-sig", newline="") as file:
+        return [{key: cell for key, cell in row.items() if cell} for row in csv.DictReader(file)]
+
+
+def _jobs(study: Study) -> Iterator[tuple[Job, Experiment]]:
+    for variant, experiment in study.variants.items():
+        shared = experiment.model_dump(include=set(Run.model_fields))
+        for dataset in experiment.datasets:
+            for name, optimizer in experiment.optimizers.items():
+                if optimizer.second_order:
+                    common = {
+                        key: v
+                        for key, v in experiment.hessian_free
+                        if key not in optimizer.settings
+                    }
+                    optimizer = optimizer.model_copy(update=common)
+                run = Run(**shared, dataset=dataset, optimizer=optimizer, seed=0)
+                yield (
+                    Job(variant=variant, optimizer=name, run=run, seeds=experiment.seeds),
+                    experiment,
+                )
+
+
+def _tuned(job: Job, keys: list[str], study: Study, lineage: list[Path]) -> Job:
+    """Replace ranges by the winners of the nearest study in the lineage that tuned them."""
+    winners = [
+        row
+        for file in lineage
+        for variant in (job.variant, DEFAULT_VARIANT)
+        for row in trials(tuned_table(file))
+        if row.get("winner", "").lower() == "true"
+        and (job.labels | {"variant": variant}).items() <= row.items()
+    ]
+    values = {key: next((float(row[key]) for row in winners if row.get(key)), None) for key in keys}
+    for key, value in values.items():
+        if value is None:
+            raise StudyError(
+                f"{study.lineage[0]}: optimizers.{job.optimizer}.{key} has not been tuned on "
+                f"{job.run.dataset}. Run `snakemake --cores all tune_{study.name}`, or give a number."
+            )
+    optimizer = job.run.optimizer.model_copy(update=values)
+    return job.model_copy(update={"run": job.run.model_copy(update={"optimizer": optimizer})})
+
+
+def _slug(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_]+", "_", text)[:64]
