@@ -1,3 +1,5 @@
+"""`snakemake --cores all NAME` runs the study in config/NAME.yaml; see README.md for the rest."""
+
 from snakemake.utils import min_version
 
 min_version("9.0")
@@ -5,4 +7,37 @@ min_version("9.0")
 
 include: "workflow/rules/common.smk"
 include: "workflow/rules/train.smk"
-include: "workflow/rules/tune.smk"
+include: "workflow/rules/report.smk"
+include: "workflow/rules/lecture.smk"
+include: "workflow/rules/verify.smk"
+
+
+rule all:
+    default_target: True
+    input:
+        "results/paper/report.html",
+
+
+rule figures:
+    input:
+        "results/reference/report.html",
+
+
+rule lecture:
+    input:
+        "results/lecture/report.html",
+
+
+for name in studies.names():
+
+    rule:
+        name:
+            name
+        input:
+            f"results/{name}/report.html",
+
+    rule:
+        name:
+            f"tune_{name}"
+        input:
+            f"results/{name}/trials.csv",

@@ -75,7 +75,7 @@ def test_float32_sample_space_leaves_true_residuals_like_parameter_space(subset)
         trainer = trainer_for(model, optimizer)
         trainer.build_optimizer()
         w = [part.astype("float64") for part in start]
-        for damping in (1.0, 1e-2, float(optimizer.min_damping.numpy())):
+        for damping in (1.0, 1e-2, float(optimizer.min_damping.numpy()), 1e-4):
             optimizer.damping.assign(damping)
             for i in (0, 1):  # every solve but the first is warm-started
                 model.set_weights(start)
@@ -87,7 +87,6 @@ def test_float32_sample_space_leaves_true_residuals_like_parameter_space(subset)
             yield np.linalg.norm(residual) / np.linalg.norm(gradient)
 
     for ours, ordinary in zip(residuals("sample"), residuals("parameter"), strict=True):
-        print(ours, ordinary)
         assert ours < max(3 * ordinary, 5e-3)
 
 

@@ -1,7 +1,62 @@
+# A file's name here ends in a digest of all that it depends on, so none can go stale.
+
+
 rule prepare_data:
     output:
         "results/data/{data}.npz",
     params:
-        source=lambda w: studies.source(w.data),
+        source=plainly(lambda w: studies.source(w.data)),
     shell:
         "{PYTHON:q} -m adaptive_hf.study.jobs prepare {params.source:q} {output:q}"
+
+
+rule train:
+    input:
+        plainly(lambda w: studies.arrays(studies.job(w.study, w.stage, w.job).run.dataset)),
+    output:
+        "results/{study}/{stage}/{job}.json",
+    # Starting the long jobs first keeps every core busy to the end.
+    priority: lambda wildcards: 2 * ("hf" in wildcards.job) + ("cifar" in wildcards.job)
+    threads: 1
+    params:
+        job=lambda w: studies.job(w.study, w.stage, w.job).model_dump_json(exclude_none=True),
+    message:
+        "Training {wildcards.job}"
+    shell:
+        "{PYTHON:q} -m adaptive_hf.study.jobs train"
+        " {params.job:q} {input:q} results/store {DEVICE:q} {output:q}"
+
+
+rule write_plan:
+    output:
+        "results/{study}/plan/{digest}.json",
+    localrule: True
+    run:
+        studies.write_manifest(wildcards.study, Path(output[0]))
+
+
+rule gather_runs:
+    input:
+        plan=plainly(lambda w: studies.manifest_path(w.study)),
+        runs=lambda w: studies.outputs(w.study, "runs"),
+        code=code("analysis/tables.py", "analysis/claims.py", "analysis/statistics.py"),
+    output:
+        report("results/{study}/curves.csv", category="Tables"),
+        report("results/{study}/claims.csv", category="Tables"),
+        "results/{study}/study.json",
+    localrule: True
+    shell:
+        "{PYTHON:q} -m adaptive_hf.analysis.jobs gather"
+        " {input.plan:q} results/{wildcards.study} {input.runs:q}"
+
+
+# The copy in config/tuned/ is no output: Snakemake would delete it, and studies would wait for it.
+rule gather_trials:
+    input:
+        plainly(lambda w: studies.outputs(w.study, "trials")),
+    output:
+        temp("results/{study}/trials.csv"),
+    localrule: True
+    shell:
+        "{PYTHON:q} -m adaptive_hf.analysis.jobs gather_trials"
+        " {output:q} config/tuned/{wildcards.study}.csv {input:q}"

@@ -26,7 +26,7 @@ COLUMNS = [
 
 
 def judge(curves: pd.DataFrame) -> pd.DataFrame:
-    """Return every comparison that the runs allow. Those the paper makes no claim on get no verdict."""
+    """Return every comparison that the runs allow; only the paper's own get a verdict."""
     rows = [
         {"variant": variant, "dataset": dataset} | _decide(str(dataset), comparison)
         for (variant, dataset), runs in curves.groupby(["variant", "dataset"], sort=False)

@@ -16,5 +16,11 @@ def gather_trials(output: str, committed: str, *results: str) -> None:
         tables.gather_trials([*map(Path, results)], Path(table))
 
 
+def check(*folders: str) -> None:
+    for folder in folders:
+        tables.check(Path(folder))
+        print(f"{folder}: the curves are intact, and give the committed verdicts")
+
+
 if __name__ == "__main__":
-    run_command(gather, gather_trials)
+    run_command(gather, gather_trials, check)

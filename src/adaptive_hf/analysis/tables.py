@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from adaptive_hf.analysis import claims
+from adaptive_hf.study import StudyError, identity
 from adaptive_hf.study.files import write_json, write_text
 from adaptive_hf.study.store import FORMAT_VERSION, check_format
 
@@ -41,10 +42,25 @@ def gather(plan: dict[str, Any], results: list[Path], folder: Path) -> None:
         "title": plan["title"],
         "data": {job["labels"]["dataset"]: job["data"] for job in jobs},
         "machines": list(machines.values()),
-        "jobs": [job["job"] for job in jobs],
+        "jobs": [job["job"] | {"labels": job["labels"]} for job in jobs],
         "trials": plan["trials"],
+        "curves_digest": identity.of_files([folder / "curves.csv"]),
     }
     write_json(folder / "study.json", study)
+
+
+def check(folder: Path) -> None:
+    """Raise unless curves.csv is as it was written and gives claims.csv."""
+    if identity.of_files([folder / "curves.csv"]) != read_study(folder)["curves_digest"]:
+        raise StudyError(f"{folder / 'curves.csv'} has changed since its study wrote it.")
+    recomputed = claims.judge(read(folder / "curves.csv"))
+    try:
+        committed = read(folder / "claims.csv").astype({"claim": "Int64"})
+        pd.testing.assert_frame_equal(committed, recomputed, check_dtype=False, rtol=1e-7)
+    except AssertionError as error:
+        raise StudyError(
+            f"{folder / 'claims.csv'} does not follow from the curves: {error}"
+        ) from None
 
 
 def gather_trials(results: list[Path], table: Path) -> None:

@@ -23,8 +23,6 @@ from adaptive_hf.optim.step_length import armijo, levenberg_marquardt, reduction
 from adaptive_hf.optim.taps import data_layer
 from adaptive_hf.optim.vectors import Tensors, assign, read, scaled
 
-MIN_DAMPING, MAX_DAMPING = 1e-4, 1e10
-
 
 @dataclass(frozen=True)
 class Options:
@@ -32,8 +30,8 @@ class Options:
 
     damping: float = 1.0
     adapt_damping: bool = True
-    min_damping: float = MIN_DAMPING
-    max_damping: float = MAX_DAMPING
+    min_damping: float = 1e-3
+    max_damping: float = 1e10
     cg_iterations: int = 20
     cg_tolerance: float = 1e-2
     cg_progress: float = 5e-4
@@ -57,7 +55,11 @@ class Options:
         for name in ("cg_iterations", "curvature_batch_size", "chunk_size"):
             count = getattr(self, name)
             unset = count is None and name != "cg_iterations"
-            check(name, unset or (isinstance(count, Integral) and count > 0), "a positive integer")
+            check(
+                name,
+                unset or (isinstance(count, Integral) and int(count) > 0),
+                "a positive integer",
+            )
         for name, choices in [
             ("curvature", ("gauss_newton", "hessian")),
             ("preconditioner", (None, "martens")),
@@ -81,12 +83,12 @@ class HessianFree(SecondOrder):
     """
 
     DEFAULT_RATES: ClassVar = {
-        "plain": 0.2,
-        "momentum": 0.02,
-        "nesterov": 0.02,
+        "plain": 0.1,
+        "momentum": 0.01,
+        "nesterov": 0.01,
         "adagrad": 0.05,
         "rmsprop": 1e-3,
-        "adam": 1e-3,
+        "adam": 3e-3,
     }
     LOGS = ("damping", "rho", "cg_iterations", "cg_stop", "step_size", "guard_interventions")
 

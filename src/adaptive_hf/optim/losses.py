@@ -39,16 +39,20 @@ class _CheckedLoss(keras.losses.Loss):
             word in name for word in ("sparse", "ctc", "circle")
         )
         is_object = isinstance(loss, keras.losses.Loss)
-        self.loss = copy.copy(loss) if is_object else LossFunctionWrapper(loss, name=name or None)
+        self.loss = (
+            copy.copy(loss)
+            if is_object
+            else LossFunctionWrapper(loss, name=name.strip("<>") or None)
+        )
         self.loss._dtype = dtype  # Keras would round a float64 model's loss to float32
         super().__init__(name=self.loss.name)
 
     def __call__(self, y: Any, predictions: Any, sample_weight: Any = None) -> tf.Tensor:
         if self.elementwise:
             given = y.shape
-            if given.rank == predictions.shape.rank - 1:
+            if len(given) == len(predictions.shape) - 1:
                 y = y[..., None]  # Keras would squeeze the predictions, and lose their logits
-            if not y.shape.is_compatible_with(predictions.shape):
+            if not predictions.shape.is_compatible_with(y.shape):
                 raise ValueError(
                     f"The loss {self.name!r} needs targets shaped like the model's output, "
                     f"{predictions.shape}, but got {given}."

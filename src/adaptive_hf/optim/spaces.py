@@ -87,8 +87,8 @@ def sample_space(problem: Problem, layer: keras.layers.Dense) -> Space:
     def split(whole: Objective) -> tuple[tf.Tensor, Objective, Tensors]:
         """Return the layer's inputs, and what follows it with the point to evaluate that at."""
         x = layer_inputs(whole.network, weights, layer)
-        fields = vars(whole.network) | {"variables": pick(whole.network.variables, others)}
-        tail = replace(whole, network=Tail(**fields, layer=layer))
+        rest = replace(whole.network, variables=pick(whole.network.variables, others))
+        tail = replace(whole, network=Tail(**vars(rest), layer=layer))
         return x, tail, [forward(x, pick(weights, own)), *pick(weights, others)]
 
     all_x, tail, point = split(objective)

@@ -47,17 +47,14 @@ class Trainer(keras.Model):
         **kwargs: Any,
     ) -> None:
         super().compile(optimizer, loss, loss_weights, *args, **kwargs)
-        # Set directly, so that Keras does not track these as state.
-        vars(self).update(
-            _make_loss=partial(loss_function, self.model, loss, loss_weights),
-            _xla=kwargs.get("jit_compile", "auto"),
-            _step=None,
-        )
+        self._make_loss = partial(loss_function, self.model, loss, loss_weights)
+        self._xla = kwargs.get("jit_compile", "auto")
+        self._step: Any = None
         if self.model.built:
             check_model(self.model, self._chunk_size)
 
     def train_step(self, data: Any) -> Logs:
-        """Take one step on a batch; raise FloatingPointError, changing nothing, if it is not finite."""
+        """Take one step, or raise FloatingPointError and change nothing if it is not finite."""
         step = self._step or self._prepare(data)
         finite, logs = step(data)
         if not finite:
@@ -91,7 +88,7 @@ class Trainer(keras.Model):
         self.model.save(filepath, *args, **kwargs)
 
     def save_weights(self, filepath: Any, *args: Any, **kwargs: Any) -> None:
-        """Save the weights and the optimizer's state, in a file that the wrapped model loads too."""
+        """Save the weights and the optimizer's state, in a file that `model` loads too."""
         with self._optimizer_lent():
             self.model.save_weights(filepath, *args, **kwargs)
 
@@ -112,22 +109,22 @@ class Trainer(keras.Model):
     def _prepare(self, data: Any) -> Any:
         check_model(self.model, self._chunk_size)
         self.build_optimizer()
-        loss = self._make_loss()
+        self._batch_loss = loss = self._make_loss()
         if isinstance(self.optimizer, SecondOrder):
             sample = Objective.of(self.model, loss, data).first(
                 self._chunk_size or batch_size(data)
             )
             check_derivatives(sample.network)
 
-        def step(data: Any) -> tuple[tf.Tensor, Logs]:
-            return self._take_step(Objective.of(self.model, loss, data).in_chunks(self._chunk_size))
-
         automatic = self._xla == "auto"
         xla = suits_xla(self.model) and not self._chunk_size if automatic else self._xla
-        vars(self)["_step"] = step if self.run_eagerly else Compiled(step, xla, fall_back=automatic)
+        step = self.graph_step
+        self._step = step if self.run_eagerly else Compiled(step, xla, fall_back=automatic)
         return self._step
 
-    def _take_step(self, objective: Objective) -> tuple[tf.Tensor, Logs]:
+    def graph_step(self, data: Any) -> tuple[tf.Tensor, Logs]:
+        """The function that `train_step` compiles. Returns whether it was finite, and the logs."""
+        objective = Objective.of(self.model, self._batch_loss, data).in_chunks(self._chunk_size)
         if isinstance(self.optimizer, SecondOrder):
             evaluation, finite, commit = self.optimizer.propose(objective)
         else:

@@ -74,7 +74,7 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    """Merge mappings key by key. A list of optimizers selects them; a new model kind starts afresh."""
+    """Merge key by key. A list of optimizers selects them; a new model kind starts afresh."""
     merged = dict(base)
     for key, new in changes.items():
         old = base.get(key)

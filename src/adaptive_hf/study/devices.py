@@ -25,6 +25,8 @@ ENVIRONMENT = {
 
 @contextmanager
 def claim(device: str) -> Iterator[None]:
+    if device not in DEVICES:
+        raise StudyError(f"device: unknown value {device!r}; allowed: {', '.join(DEVICES)}")
     cards = [] if device == "cpu" else visible_cards()
     if device == "gpu" and not cards:
         raise StudyError("A GPU was asked for, and this machine shows none. See docs/scaling.md.")

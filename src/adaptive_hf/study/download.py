@@ -1,5 +1,6 @@
 """Read an image-classification data set through tensorflow-datasets."""
 
+from typing import Any
 from unittest import mock
 
 import numpy as np
@@ -8,7 +9,7 @@ import tensorflow_datasets as tfds
 from tensorflow_datasets.core.utils import gcs_utils
 
 from adaptive_hf.study import StudyError
-from adaptive_hf.study.sources import MAX_BYTES, Examples
+from adaptive_hf.study.sources import MAX_BYTES, Examples, tfds_directory
 
 TIMEOUT_SECONDS = (5, 15)  # to connect; for the next bytes
 
@@ -17,7 +18,7 @@ def read(name: str) -> dict[str, Examples]:
     # TFDS would ask Google Cloud Storage for metadata, even about data that is prepared.
     gcs_utils._is_gcs_disabled = True
     try:
-        builder = tfds.builder(name)
+        builder = tfds.builder(name, data_dir=tfds_directory())
     except (tfds.core.DatasetNotFoundError, ValueError) as error:
         hint = str(error).strip().splitlines()[-1]
         raise StudyError(f"tensorflow-datasets has no data set {name!r}. {hint}") from None
@@ -56,7 +57,7 @@ def _image_and_label(name: str, info: tfds.core.DatasetInfo) -> tuple[str, str]:
 def _download(name: str, builder: tfds.core.DatasetBuilder) -> None:
     send = requests.Session.send
 
-    def send_with_timeout(session: requests.Session, request: object, **options: object) -> object:
+    def send_with_timeout(session: requests.Session, request: Any, **options: Any) -> Any:
         return send(session, request, **options | {"timeout": TIMEOUT_SECONDS})
 
     try:

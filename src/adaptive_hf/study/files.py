@@ -1,5 +1,6 @@
-"""Write a file completely or not at all."""
+"""Files that are written completely or not at all."""
 
+import csv
 import json
 import os
 import uuid
@@ -37,3 +38,11 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, content: Any) -> None:
     write_text(path, json.dumps(content, indent=1) + "\n")
+
+
+def read_rows(table: Path) -> list[dict[str, str]]:
+    """Read a CSV file without its empty cells. A missing file has no rows."""
+    if not table.exists():
+        return []
+    with table.open(encoding="utf-8-sig", newline="") as file:
+        return [{key: cell for key, cell in row.items() if cell} for row in csv.DictReader(file)]

@@ -1,9 +1,10 @@
 """What the rules that train run: `python -m adaptive_hf.study.jobs COMMAND ARGUMENTS...`."""
 
 from pathlib import Path
+from typing import Any
 
 from adaptive_hf.command import run_command
-from adaptive_hf.study import data, devices, training
+from adaptive_hf.study import data, devices, training, verification, workflow
 from adaptive_hf.study.files import write_json
 from adaptive_hf.study.plan import Job
 
@@ -16,20 +17,39 @@ def prepare(source: str, arrays: str) -> None:
 def train(description: str, arrays: str, store: str, device: str, output: str) -> None:
     job = Job.model_validate_json(description)
     with devices.claim(device):
-        records = [training.train(run, Path(arrays), Path(store)) for run in job.runs]
-    content = {"job": job.model_dump(exclude_none=True), "data": data.summary(Path(arrays))}
-    write_json(Path(output), content | {"labels": job.labels, "records": records})
+        work = _tune if job.tuning else _train
+        write_json(Path(output), work(job, Path(arrays), Path(store)))
 
 
-def tune(description: str, arrays: str, store: str, device: str, output: str) -> None:
+def _train(job: Job, arrays: Path, store: Path) -> dict[str, Any]:
+    return {
+        "job": job.model_dump(exclude_none=True),
+        "labels": job.labels,
+        "data": data.summary(arrays),
+        "records": [training.train(run, arrays, store) for run in job.runs],
+    }
+
+
+def _tune(job: Job, arrays: Path, store: Path) -> list[dict[str, Any]]:
     from adaptive_hf.study import tuning  # SciPy is slow to import
 
-    job = Job.model_validate_json(description)
     assert job.tuning is not None
-    with devices.claim(device):
-        trials = tuning.tune(job.run, job.tuning, Path(arrays), Path(store))
-    write_json(Path(output), [job.labels | trial for trial in trials])
+    return [job.labels | trial for trial in tuning.tune(job.run, job.tuning, arrays, store)]
+
+
+def verify(study: str, dataset: str, arrays: str, reference: str) -> None:
+    print(verification.compare(_opening(study, dataset, arrays), dataset, Path(reference)))
+
+
+def record_opening(study: str, dataset: str, arrays: str, output: str) -> None:
+    verification.record(_opening(study, dataset, arrays), Path(output))
+
+
+def _opening(study: str, dataset: str, arrays: str) -> list[verification.Row]:
+    jobs = [job for job in workflow.jobs(study, "runs").values() if job.run.dataset == dataset]
+    with devices.claim("cpu"):
+        return list(verification.opening(jobs, Path(arrays)))
 
 
 if __name__ == "__main__":
-    run_command(prepare, train, tune)
+    run_command(prepare, train, verify, record_opening)

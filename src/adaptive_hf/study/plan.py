@@ -1,13 +1,12 @@
 """Turn a study into jobs, each named by a digest of all that its result depends on."""
 
-import csv
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from adaptive_hf.study import StudyError, identity, sources
 from adaptive_hf.study.config import DEFAULT_VARIANT, Study
+from adaptive_hf.study.files import read_rows
 from adaptive_hf.study.schema import Experiment, Run, Strict, Tuning
 
 
@@ -68,21 +67,12 @@ def tuning_jobs(study: Study) -> list[Job]:
                 job.model_copy(update={"run": trial, "seeds": [tuning.seed], "tuning": tuning})
             )
     if not jobs:
-        raise StudyError(
-            f"{study.lineage[0]}: nothing to tune; write a setting as {{search: [low, high]}}."
-        )
+        raise StudyError(f"{study.lineage[0]}: no setting reads {{search: [low, high]}}.")
     return jobs
 
 
 def tuned_table(study_file: Path) -> Path:
     return study_file.parent / "tuned" / f"{study_file.stem}.csv"
-
-
-def trials(table: Path) -> list[dict[str, Any]]:
-    if not table.exists():
-        return []
-    with table.open(encoding="utf-8-sig", newline="") as file:
-        return [{key: cell for key, cell in row.items() if cell} for row in csv.DictReader(file)]
 
 
 def _jobs(study: Study) -> Iterator[tuple[Job, Experiment]]:
@@ -110,7 +100,7 @@ def _tuned(job: Job, keys: list[str], study: Study, lineage: list[Path]) -> Job:
         row
         for file in lineage
         for variant in (job.variant, DEFAULT_VARIANT)
-        for row in trials(tuned_table(file))
+        for row in read_rows(tuned_table(file))
         if row.get("winner", "").lower() == "true"
         and (job.labels | {"variant": variant}).items() <= row.items()
     ]

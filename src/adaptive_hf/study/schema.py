@@ -177,8 +177,8 @@ class Experiment(Strict):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        for key, items in [("seeds", self.seeds), ("datasets", self.datasets)]:
-            if len(set(items)) < len(items):
+        for key in ("seeds", "datasets"):
+            if len(set(items := getattr(self, key))) < len(items):
                 raise ValueError(f"{key} must not repeat")
         if self.tuning.seed in self.seeds:
             raise ValueError(f"seeds must not include tuning.seed, {self.tuning.seed}")
@@ -191,7 +191,7 @@ class Run(Strict):
     """Everything about one training run that a study file decides."""
 
     dataset: str
-    train_examples: int | None
+    train_examples: int | None = None
     model: Model
     optimizer: Optimizer
     batch_size: int

@@ -81,13 +81,13 @@ class Session:
     def _means(self, indices: np.ndarray) -> list[float]:
         chunks = np.split(indices, range(EVALUATION_CHUNK, len(indices), EVALUATION_CHUNK))
         sums = [self._score(*self.inputs.gather(chunk)).numpy() for chunk in chunks]
-        return (np.sum(sums, axis=0, dtype=np.float64) / len(indices)).tolist()
+        return [sum(map(float, column)) / len(indices) for column in zip(*sums, strict=True)]
 
     def _sums(self, x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
         logits = self.trainer.model(x, training=False)
         loss = self.trainer.loss(y, logits) + sum(map(tf.reduce_sum, self.trainer.model.losses))
         correct = tf.cast(tf.argmax(logits, axis=1, output_type=tf.int32) == y, loss.dtype)
-        return tf.stack([loss * len(x), tf.reduce_sum(correct)])
+        return tf.stack([loss * x.shape[0], tf.reduce_sum(correct)])
 
     def _new_trainer(self, run: Run) -> Trainer:
         keras.utils.set_random_seed(run.seed)

@@ -12,7 +12,7 @@ from scipy.special import expit, logit
 from scipy.stats import qmc
 
 from adaptive_hf.study import StudyError, training
-from adaptive_hf.study.schema import FRACTIONS, Run, Tuning
+from adaptive_hf.study.schema import FRACTIONS, Range, Run, Tuning
 
 FIRST_RUNG, SECOND_RUNG = 1 / 8, 1 / 3  # as parts of a whole run
 SURVIVING_SHARE, FINALISTS = 0.4, 2
@@ -39,7 +39,7 @@ def search(run: Run, tuning: Tuning, score: Scorer) -> list[dict[str, Any]]:
 
     def settings(trial: Trial) -> dict[str, float]:
         pairs = zip(ranges.items(), trial.point, strict=True)
-        return {key: _value(key, *limits.search, position) for (key, limits), position in pairs}
+        return {key: _value(key, limits, position) for (key, limits), position in pairs}
 
     def ranked(trials: list[Trial], share: float) -> list[Trial]:
         steps = min(
@@ -64,7 +64,7 @@ def search(run: Run, tuning: Tuning, score: Scorer) -> list[dict[str, Any]]:
     winner = ranked(ranked(survivors + second, SECOND_RUNG)[:FINALISTS], 1)[0]
     if winner.score == math.inf:
         raise StudyError(
-            f"The best trials of {run.optimizer.method} on {run.dataset} diverged; lower its ranges."
+            f"{run.optimizer.method}'s best trials on {run.dataset} diverged; lower its ranges."
         )
     return [
         {"round": t.round, "steps": t.steps, "score": t.score, "winner": t is winner, **settings(t)}
@@ -92,8 +92,9 @@ def tune(run: Run, tuning: Tuning, arrays: Path, store: Path) -> list[dict[str, 
     return rows
 
 
-def _value(key: str, low: float, high: float, position: float) -> float:
+def _value(key: str, limits: Range, position: float) -> float:
     """Interpolate on a log scale, or on a logit scale for what must stay below 1."""
     there, back = (logit, expit) if key in FRACTIONS else (np.log, np.exp)
-    value = back(there(low) + position * (there(high) - there(low)))
+    low, high = there(limits.search)
+    value = back(low + position * (high - low))
     return min(float(f"{value:.4g}"), 0.9999) if key in FRACTIONS else float(f"{value:.3g}")

@@ -1,16 +1,21 @@
 """What the Snakemake rules ask about the studies in a folder. A study is read only when needed."""
 
 import re
+import sys
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from adaptive_hf.study import StudyError, config, identity, plan
-from adaptive_hf.study.files import write_json
+from adaptive_hf.study import StudyError, config, identity, plan, sources
+from adaptive_hf.study.files import read_rows, write_json
 from adaptive_hf.study.schema import NAME
 
-CONFIG, RESULTS = Path("config"), Path("results")
-RESERVED = ("all", "data", "store", "figures", "reference", "verify", "lecture")
+CONFIG, RESULTS, REFERENCE = Path("config"), Path("results"), Path("report/reference")
+LECTURE_TABLES = ("zigzag", "ratios", "conditioning", "saddle", "boosting", "regression")
+RESERVED = ("all", "data", "store", "opening", "figures", "reference", "verify", "lecture")
+CHANGED = "A study or the code has changed since this command began; run it again."
 
 
 def names() -> list[str]:
@@ -27,15 +32,12 @@ def study(name: str) -> config.Study:
 def jobs(name: str, stage: str) -> dict[str, plan.Job]:
     """`stage` is "runs" or "trials"."""
     listed = {"runs": plan.training_jobs, "trials": plan.tuning_jobs}[stage](study(name))
-    _sources.update({plan.data_name(job.run.dataset): job.run.dataset for job in listed})
     return {job.name: job for job in listed}
 
 
 def job(name: str, stage: str, job_name: str) -> plan.Job:
     if job_name not in jobs(name, stage):
-        raise StudyError(
-            f"The study {name} or the code has changed since this command began; run it again."
-        )
+        raise StudyError(CHANGED)
     return jobs(name, stage)[job_name]
 
 
@@ -43,24 +45,37 @@ def outputs(name: str, stage: str) -> list[str]:
     return [f"{RESULTS}/{name}/{stage}/{job_name}.json" for job_name in jobs(name, stage)]
 
 
-def arrays(job: plan.Job) -> str:
-    return f"{RESULTS}/data/{plan.data_name(job.run.dataset)}.npz"
-
-
-_sources: dict[str, str] = {}
+def arrays(source: str) -> str:
+    return f"{RESULTS}/data/{plan.data_name(source)}.npz"
 
 
 def source(data_name: str) -> str:
-    """Return the source whose arrays have this name."""
-    for name in names():  # a cluster job starts afresh, knowing only its output's name
-        if data_name in _sources:
-            break
-        try:
+    """Find the data set behind a file's name, which is all that a cluster job knows."""
+    for name in names():
+        with suppress(StudyError):  # that study's own target reports it
             for experiment in study(name).variants.values():
-                _sources.update({plan.data_name(it): it for it in experiment.datasets})
-        except StudyError:
-            continue  # that study's own target reports it
-    return _sources[data_name]
+                for dataset in experiment.datasets:
+                    if plan.data_name(dataset) == data_name:
+                        return dataset
+    raise StudyError(CHANGED)
+
+
+def verifiable() -> dict[str, str]:
+    """Map to its study each data set that is at hand: the demo's, and the prepared real ones."""
+    tfds = sources.tfds_directory()
+    return {
+        job.run.dataset: name
+        for name in ("demo", "paper")
+        for job in jobs(name, "runs").values()
+        if name == "demo"
+        or Path(arrays(job.run.dataset)).exists()
+        or any(tfds.glob(f"{job.run.dataset}/*/dataset_info.json"))
+    }
+
+
+def unverifiable() -> list[str]:
+    datasets = {job.run.dataset for job in jobs("paper", "runs").values()}
+    return sorted(datasets - set(verifiable())) or ["none"]
 
 
 def manifest(name: str) -> dict[str, Any]:
@@ -68,7 +83,7 @@ def manifest(name: str) -> dict[str, Any]:
         "name": name,
         "title": study(name).title,
         "jobs": list(jobs(name, "runs")),
-        "trials": plan.trials(plan.tuned_table(study(name).lineage[0])),
+        "trials": read_rows(plan.tuned_table(study(name).lineage[0])),
     }
 
 
@@ -81,3 +96,39 @@ def write_manifest(name: str, path: Path) -> None:
     for old in path.parent.glob("*.json"):
         old.unlink()
     write_json(path, manifest(name))
+
+
+def report_kind(folder: str) -> str:
+    return folder if folder in ("paper", "reference", "lecture") else "study"
+
+
+def report_source(folder: str) -> str:
+    return str(REFERENCE if folder == "reference" else RESULTS / folder)
+
+
+def report_tables(folder: str) -> list[str]:
+    if folder == "reference":
+        return sorted(
+            str(path) for path in REFERENCE.rglob("*") if path.suffix in (".csv", ".json")
+        )
+    if folder == "lecture":
+        return [f"{RESULTS}/lecture/{name}.csv" for name in LECTURE_TABLES]
+    own = [f"{RESULTS}/{folder}/{name}" for name in ("curves.csv", "claims.csv", "study.json")]
+    return (
+        [*own, f"{RESULTS}/paper/ravine.csv", *report_tables("reference")]
+        if folder == "paper"
+        else own
+    )
+
+
+def plainly(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Let a user's mistake end Snakemake with its message alone."""
+
+    def checked(wildcards: Any) -> Any:
+        try:
+            return function(wildcards)
+        except StudyError as error:
+            print(f"error: {error}", file=sys.stderr)
+            raise SystemExit(1) from None
+
+    return checked

@@ -1,0 +1,73 @@
+"""Time one whole HF step through `Trainer.fit` beside the CG solve alone in jitted JAX.
+
+python benchmarks/step.py            the paper's network on its three data sets
+python benchmarks/step.py CASE...    any of the cases in cases.py
+"""
+
+import os
+import sys
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+import jax
+import jax_baseline
+import keras
+import numpy as np
+import tensorflow as tf
+from cases import CASES, CG_ITERATIONS, DAMPING, PAPER, Case
+from timing import side_by_side
+
+BATCHES = 10
+
+
+def measure(case: Case) -> tuple[float, float, float]:
+    """Return the seconds per step of both, and their relative difference on the first solve."""
+    trainer, x, y = case.setup(BATCHES)
+    network, start = getattr(jax_baseline, case.network), trainer.model.get_weights()
+    batches = list(zip(np.split(x, BATCHES), np.split(y, BATCHES), strict=True))
+    weights, resident = jax.device_put((start, batches))
+    dataset = (
+        tf.data.Dataset.from_tensor_slices((x, y))
+        .batch(case.batch_size, drop_remainder=True)
+        .cache()
+    )
+
+    def solve(batch: tuple, iterations: int) -> list:
+        return jax.block_until_ready(
+            jax_baseline.solve(network, weights, *batch, DAMPING, iterations)
+        )
+
+    logs = trainer.train_on_batch(*batches[0], return_dict=True)
+    ours = np.concatenate(
+        [(new - old).ravel() for new, old in zip(trainer.model.get_weights(), start, strict=True)]
+    )
+    theirs = np.concatenate(
+        [np.ravel(part) for part in solve(resident[0], int(logs["cg_iterations"]))]
+    )
+    difference = np.linalg.norm(ours / logs["step_size"] - theirs) / np.linalg.norm(theirs)
+
+    executed = []
+    count = keras.callbacks.LambdaCallback(
+        on_train_batch_end=lambda _, logs: executed.append(logs["cg_iterations"])
+    )
+    seconds = side_by_side(
+        lambda: trainer.fit(dataset, callbacks=[count], shuffle=False, verbose=0),
+        lambda: [solve(batch, CG_ITERATIONS) for batch in resident],
+        rounds=3,
+    )
+    if min(executed) < CG_ITERATIONS:
+        sys.exit(f"CG stopped after {min(executed):g} iterations, so the times are not comparable.")
+    return seconds[0] / BATCHES, seconds[1] / BATCHES, difference
+
+
+if __name__ == "__main__":
+    print(
+        "| Case | Our step, ms | JAX's solve, ms | Ratio | Difference in δ |\n" + "| --- " * 5 + "|"
+    )
+    for name in sys.argv[1:] or PAPER:
+        ours, theirs, difference = measure(CASES[name])
+        print(
+            f"| {name} | {ours * 1e3:.1f} | {theirs * 1e3:.1f} "
+            f"| {theirs / ours:.1f}× | {difference:.0e} |",
+            flush=True,
+        )

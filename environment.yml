@@ -1,0 +1,9 @@
+# conda-forge has no Snakemake and an older TensorFlow, so the packages come from pip.
+name: adaptive-hf
+channels: [conda-forge, nodefaults]
+dependencies:
+  - python=3.11
+  - pip
+  - pip:
+      - -r requirements.lock
+      - -e .

@@ -1,0 +1,86 @@
+// The replication. The reference adds chapters from the other committed studies.
+#import "layout.typ": *
+#import "results.typ" as results
+#import "gradient_methods.typ": chapter
+#let study = facts.study
+#show: article.with(study.title)
+
+A replication of Tetsuya Motokawa and Taro Tezuka, _Adaptive second-order optimization in neural
+networks_ (University of Tsukuba; in Japanese). The paper applies Momentum and Adam to the direction
+that Hessian-free optimization (HF) finds, and supports four claims with three plots. We test them
+with #count(study.runs, "run") on #count(study.seeds, "seed"), of which #study.diverged diverged.
+
+= Verdicts
+
+#tabulate(study.verdicts)[
+  The paper's claims. Each ratio is the baseline's score over the optimizer's, so above 1 is what the
+  paper claims; the range runs over optimizers and data sets.
+]
+#if "reference" in facts {
+  tabulate(facts.reference)[The committed reference, for comparison with this run.]
+}
+
+#let span(key) = study.ranges.at(key)
+#if "1-first" in study.ranges [
+  The best first-order optimizer took #span("1-first") times as many iterations to reach its own
+  final loss as the second-order ones did; #study.misses of their runs never reached it.
+]
+#if "2-hf" in study.ranges and "2-hf_tuned" in study.ranges [
+  On CIFAR, HF with a line search ended at #span("2-hf") times the loss of the adaptive variants.
+  Plain HF with a tuned constant step ended at #span("2-hf_tuned") times their loss. The first ratio is
+  what the paper would have seen against a line search. The second is what remains for Momentum and
+  Adam once plain HF may also choose its step size.
+]
+
+The metrics and rules were fixed before tuning. A comparison is _reproduced_ when its 95% t-interval,
+paired by seed, lies at or above the smallest effect of interest and no run missed; _not reproduced_
+when it lies below; and otherwise _inconclusive_. A claim is reproduced when all its comparisons are,
+and not reproduced when any one is not. Intervals are not adjusted for multiple comparisons, and they
+reflect seeds only, not the luck of tuning.
+
+#include "method.typ"
+
+= Results
+#results.losses(study)
+#if "reference" in facts { plot("beside_reference")[This run beside the committed reference.] }
+#results.outcomes(study)
+#results.comparisons(study)
+#results.diagnostics(study)
+
+= Tuning
+#results.settings(study)
+
+#let side-study(name, body) = if name in facts {
+  let side = facts.at(name)
+  heading(side.title)
+  body
+  [ The study has #count(side.runs, "run"), of which #side.diverged diverged. ]
+  results.tuning(side)
+  tabulate(side.setup)[What was trained in #raw(name).]
+  plot(name + "/loss")[Training loss in #raw(name). #results.bands(side)]
+  plot(name + "/seconds")[The same against training seconds.]
+  tabulate(side.verdicts)[The paper's decision rules applied to #raw(name).]
+  results.outcomes(side)
+}
+
+#side-study("sensitivity")[
+  Each variant changes one thing that the paper leaves open, and retunes the step size (for the line
+  search, the least λ). The runs are shorter and fewer than above, so compare each variant with
+  `baseline`.
+]
+#side-study("architectures")[
+  The paper names convolutional and recurrent networks as future work, so it claims nothing about
+  these runs.
+]
+
+#if "lecture" in facts [
+  = From steepest descent to Hessian-free
+  #chapter(facts.lecture)
+]
+
+= Provenance
+#results.provenance(study)
+
+MNIST is by Yann LeCun, Corinna Cortes and Christopher Burges; CIFAR by Alex Krizhevsky, Vinod Nair and
+Geoffrey Hinton. CG's stopping rule, warm start, backtracking and preconditioner follow James Martens,
+_Deep learning via Hessian-free optimization_ (2010).

@@ -1,0 +1,141 @@
+"""A user's own study through Snakemake: what it writes, and what reruns after each kind of edit."""
+
+import re
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from checkout import Checkout
+
+DATA = "a $(touch oops) #b.npz"
+TITLE = "#panic() <script>$x$ *mine*"
+STUDY = f"""\
+title: "{TITLE}"
+datasets: ["{DATA}"]
+model: {{kind: custom, function: "my_model:build"}}
+batch_size: 10
+steps: 12
+evaluate_every: 1
+seeds: [0]
+optimizers:
+  wild: {{method: sgd, learning_rate: 1e9}}
+  hf_adam: {{learning_rate: 0.01}}
+"""
+MODEL = """\
+import keras
+def build(shape, classes):
+    layers = [keras.layers.Dense(4), keras.layers.Dense(classes)]
+    return keras.Sequential([keras.Input(shape), *layers])
+"""
+REPORT = {"draw", "typeset"}
+TABLES = {"gather_runs", *REPORT}
+EVERYTHING = {"wild", "hf_adam", *TABLES}
+
+
+def save_data(checkout, seed):
+    rng = np.random.default_rng(seed)
+    np.savez(checkout.path / DATA, x=rng.normal(size=(50, 8)), y=rng.choice(["cat", "dog"], 50))
+
+
+def trained(output):
+    return sorted(re.findall(r"(\w+ seed \d+): starting", output))
+
+
+def curves(checkout):
+    return pd.read_csv(checkout.path / "results/mine/curves.csv", dtype=str)
+
+
+@pytest.fixture(scope="module")
+def checkout(tmp_path_factory):
+    checkout = Checkout(tmp_path_factory.mktemp("workflow"))
+    (checkout.path / "config/mine.yaml").write_text(STUDY)
+    (checkout.path / "my_model.py").write_text(MODEL)
+    save_data(checkout, 0)
+    assert checkout.snakemake("mine").count("rule prepare_data:") == 1
+    return checkout
+
+
+def test_the_report_keeps_a_users_text_and_a_diverged_run(checkout):
+    page = (checkout.path / "results/mine/report.html").read_text()
+    assert "#panic() &lt;script>$x$ *mine*" in page
+    assert "<script" not in page
+    assert "of which 1 diverged" in page
+    assert "reproduced" not in page
+    assert not (checkout.path / "oops").exists()
+    assert set(curves(checkout).query("diverged == 'True'").optimizer) == {"wild"}
+
+
+def test_snakemakes_own_report(checkout):
+    checkout.snakemake("mine", "--report", "snakemake.html")
+    assert "loss.png" in (checkout.path / "snakemake.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("edit", "expected"),
+    [
+        (("README.md",), set()),
+        (("config/mine.yaml", "", "# a comment\n"), set()),
+        (("report/study.typ",), {"typeset"}),
+        (("src/adaptive_hf/analysis/figures.py",), REPORT),
+        (("src/adaptive_hf/analysis/claims.py",), TABLES),
+        (("config/mine.yaml", "0.01", "0.02"), {"hf_adam", *TABLES}),
+        (("config/mine.yaml", "  wild", "  adam:\n  wild"), {"adam", *TABLES}),
+        (("src/adaptive_hf/optim/cg.py",), EVERYTHING),
+        (("my_model.py",), EVERYTHING),
+    ],
+    ids=str,
+)
+def test_an_edit_reruns_only_what_depends_on_it(checkout, edit, expected):
+    with checkout.edited(*edit):
+        assert checkout.pending("mine") == expected
+
+
+def test_another_library_version_reruns_training(checkout):
+    fake = checkout.path / "src/keras-99.dist-info"
+    fake.mkdir()
+    (fake / "METADATA").write_text("Name: keras\nVersion: 99\n")
+    pending = checkout.pending("mine")
+    shutil.rmtree(fake)
+    assert pending == EVERYTHING
+
+
+def test_other_data_reruns_training(checkout):
+    with checkout.edited(DATA):
+        save_data(checkout, 1)
+        assert checkout.pending("mine") == {"prepare_data", *EVERYTHING}
+
+
+def test_a_mistake_stops_snakemake_before_any_job(checkout):
+    with checkout.edited("config/mine.yaml", "steps", "stesp"):
+        output = checkout.snakemake("mine", succeeds=False)
+    assert "config/mine.yaml: unknown key 'stesp'" in output
+    assert "Traceback" not in output
+    assert "Execute" not in output
+
+
+def test_a_fresh_clone_with_the_store_retrains_nothing(checkout, tmp_path):
+    clone = Checkout(tmp_path)
+    for name in ("config/mine.yaml", "my_model.py", DATA):
+        shutil.copy(checkout.path / name, clone.path / name)
+    shutil.copytree(checkout.path / "results/store", clone.path / "results/store")
+    assert trained(clone.snakemake("results/mine/curves.csv")) == []
+    assert curves(clone).equals(curves(checkout))
+
+
+def test_a_new_seed_trains_alone_and_dropping_it_renews_the_tables(checkout):
+    before = curves(checkout)
+    with checkout.edited("config/mine.yaml", "[0]", "[0, 1]"):
+        assert trained(checkout.snakemake("results/mine/curves.csv")) == [
+            "hf_adam seed 1",
+            "sgd seed 1",
+        ]
+    assert trained(checkout.snakemake("results/mine/curves.csv")) == []
+    assert curves(checkout).equals(before)
+
+
+def test_one_core_gives_the_same_losses(checkout):
+    before = curves(checkout).drop(columns="train_seconds")
+    shutil.rmtree(checkout.path / "results")
+    checkout.snakemake("results/mine/curves.csv", cores="1")
+    assert curves(checkout).drop(columns="train_seconds").equals(before)

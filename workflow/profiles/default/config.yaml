@@ -1,0 +1,3 @@
+# Training checkpoints itself, so a job that was cut short can always run again.
+rerun-incomplete: true
+scheduler: greedy

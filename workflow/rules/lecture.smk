@@ -1,0 +1,14 @@
+rule tabulate_lecture:
+    input:
+        code("classical/*.py", "optim/*.py"),
+    output:
+        studies.report_tables("lecture"),
+    params:
+        versions=identity.versions(),
+    shell:
+        "{PYTHON:q} -m adaptive_hf.classical.jobs tabulate {output:q}"
+
+
+use rule tabulate_lecture as tabulate_ravine with:
+    output:
+        "results/paper/ravine.csv",
