@@ -10,6 +10,9 @@ from reference import flat
 from small import batches, chain, mlp, trainer_for, weights_after
 
 import adaptive_hf as ahf
+from adaptive_hf.optim.compiling import suits_xla
+from adaptive_hf.optim.network import Network
+from adaptive_hf.optim.vectors import read
 
 pytestmark = pytest.mark.usefixtures("float64")
 
@@ -164,3 +167,30 @@ class OwnStep(keras.Sequential):
 def test_what_is_unsupported_is_refused_by_name(model, options, message):
     with pytest.raises(ValueError, match=message):
         weights_after(model(), ahf.HessianFree(**options), batches(1))
+
+
+def repeat_thrice(x):
+    return tf.while_loop(lambda i, _: i < 3, lambda i, x: (i + 1, tf.tanh(x)), (0, x))[1]
+
+
+@pytest.mark.parametrize(
+    ("layer", "compiles"),
+    [
+        (lambda: layers.Dense(2), True),
+        (lambda: layers.GRU(2), False),
+        (lambda: layers.Lambda(repeat_thrice), False),
+    ],
+)
+def test_loops_stay_away_from_xla_which_would_compile_them_for_every_batch(layer, compiles):
+    model = chain((3, 2), layer())
+    assert (
+        suits_xla(
+            Network(
+                model,
+                tf.zeros((1, 3, 2)),
+                model.trainable_variables,
+                read(model.non_trainable_variables),
+            )
+        )
+        == compiles
+    )

@@ -31,8 +31,8 @@ rule write_plan:
     output:
         "results/{study}/plan/{digest}.json",
     localrule: True
-    run:
-        studies.write_manifest(wildcards.study, Path(output[0]))
+    shell:
+        "{PYTHON:q} -m adaptive_hf.study.jobs write_plan {wildcards.study} {output:q}"
 
 
 rule gather_runs:

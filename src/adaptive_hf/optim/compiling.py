@@ -6,6 +6,26 @@ from typing import Any
 
 import tensorflow as tf
 
+from adaptive_hf.optim.layers import convolves_on_cpu
+from adaptive_hf.optim.network import Network
+from adaptive_hf.optim.vectors import read
+
+
+def suits_xla(network: Network, second_order: bool = True) -> bool:
+    """XLA is the faster route, with two exceptions.
+
+    On a CPU, oneDNN's convolutions are several times faster. And the second derivative of a loop
+    makes XLA treat the data as constants, so it would compile again for every batch.
+    """
+    return not (convolves_on_cpu(network.model) or (second_order and _has_loop(network)))
+
+
+def _has_loop(network: Network) -> bool:
+    forward = tf.function(lambda: network(read(network.variables))[0], autograph=False)
+    graph = forward.get_concrete_function().graph.as_graph_def()
+    nodes = [*graph.node, *(node for nested in graph.library.function for node in nested.node_def)]
+    return any(node.op in ("While", "StatelessWhile") for node in nodes)
+
 
 class Compiled:
     """A `tf.function`, traced once per input shape, that always multiplies in full precision.

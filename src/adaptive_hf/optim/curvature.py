@@ -6,9 +6,9 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from adaptive_hf.optim.compiling import Compiled
-from adaptive_hf.optim.layers import suits_xla
+from adaptive_hf.optim.compiling import Compiled, suits_xla
 from adaptive_hf.optim.losses import loss_function
+from adaptive_hf.optim.network import first_rows
 from adaptive_hf.optim.objective import Curvature, Objective
 from adaptive_hf.optim.support import check_derivatives, check_model
 from adaptive_hf.optim.vectors import Tensors, read
@@ -59,13 +59,14 @@ def _product(
     data = keras.tree.map_structure(lambda t: None if t is None else tf.convert_to_tensor(t), data)
     total = loss_function(model, loss)
     weights, state = read(model.trainable_variables), read(model.non_trainable_variables)
-    check_derivatives(Objective.of(model, total, data, training).network)
+    network = Objective.of(model, total, data, training).network
+    check_derivatives(first_rows(network, chunk_size))
 
     def multiply(data: Any, weights: Tensors, state: Tensors, v: Tensors) -> Tensors:
         objective = Objective.of(model, total, data, training, state).in_chunks(chunk_size)
         return objective.curvature(weights, kind)(v)
 
-    compiled = Compiled(multiply, xla=suits_xla(model) and not chunk_size)
+    compiled = Compiled(multiply, xla=not chunk_size and suits_xla(network))
 
     def product(v: Sequence[Any]) -> Tensors:
         expected, given = [tuple(w.shape) for w in weights], [tuple(part.shape) for part in v]

@@ -27,17 +27,19 @@ def custom_layers(model: keras.Model) -> list[keras.Layer]:
     ]
 
 
-def allows_forward_mode(model: keras.Model) -> bool:
-    """Forward mode fails on loops, which recurrent layers have and custom ones may have."""
+def suits_forward_mode(model: keras.Model) -> bool:
+    """Forward mode fails on loops, which recurrent layers have and custom ones may have.
+
+    It also repeats the forward pass in every product, which only XLA moves out of CG's loop.
+    """
     recurrent = any(isinstance(layer, keras.layers.RNN) for layer in all_layers(model))
-    return not recurrent and not custom_layers(model)
+    return not (recurrent or custom_layers(model) or convolves_on_cpu(model))
 
 
-def suits_xla(model: keras.Model) -> bool:
-    """XLA wins everywhere but on a CPU's convolutions, where oneDNN is several times faster."""
+def convolves_on_cpu(model: keras.Model) -> bool:
     names = [type(layer).__name__ for layer in all_layers(model)]
     convolutional = any(word in name for name in names for word in _CONVOLUTIONAL)
-    return bool(tf.config.list_logical_devices("GPU")) or not convolutional
+    return convolutional and not tf.config.list_logical_devices("GPU")
 
 
 @contextmanager

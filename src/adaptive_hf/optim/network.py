@@ -9,7 +9,7 @@ import tensorflow as tf
 from keras.src.backend.common.masking import get_keras_mask, set_keras_mask
 
 from adaptive_hf.optim import autodiff
-from adaptive_hf.optim.layers import allows_forward_mode, intercept, without_cudnn
+from adaptive_hf.optim.layers import suits_forward_mode, intercept, without_cudnn
 from adaptive_hf.optim.vectors import Tensors, plus, zeros_like
 
 
@@ -51,7 +51,7 @@ class Network:
         return autodiff.pullback(self, weights)
 
     def linearize(self, weights: Tensors) -> autodiff.Linearization:
-        return autodiff.linearize(self, weights, allows_forward_mode(self.model))
+        return autodiff.linearize(self, weights, suits_forward_mode(self.model))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -144,7 +144,7 @@ def rows(data: Any, start: Any, stop: Any) -> Any:
     return keras.tree.map_structure(lambda part: None if part is None else part[start:stop], data)
 
 
-def first_rows(network: Network, count: int) -> Network:
+def first_rows(network: Network, count: int | None) -> Network:
     return replace(network, x=rows(network.x, 0, count))
 
 

@@ -10,10 +10,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from adaptive_hf.optim.compiling import Compiled
-from adaptive_hf.optim.layers import suits_xla
+from adaptive_hf.optim.compiling import Compiled, suits_xla
 from adaptive_hf.optim.losses import loss_function
-from adaptive_hf.optim.network import batch_size
+from adaptive_hf.optim.network import batch_size, first_rows
 from adaptive_hf.optim.objective import Objective
 from adaptive_hf.optim.second_order import Logs, SecondOrder, gradient_proposal
 from adaptive_hf.optim.support import check_derivatives, check_model
@@ -110,14 +109,11 @@ class Trainer(keras.Model):
         check_model(self.model, self._chunk_size)
         self.build_optimizer()
         self._batch_loss = loss = self._make_loss()
-        if isinstance(self.optimizer, SecondOrder):
-            sample = Objective.of(self.model, loss, data).first(
-                self._chunk_size or batch_size(data)
-            )
-            check_derivatives(sample.network)
-
+        network = Objective.of(self.model, loss, data).network
+        if second_order := isinstance(self.optimizer, SecondOrder):
+            check_derivatives(first_rows(network, self._chunk_size))
         automatic = self._xla == "auto"
-        xla = suits_xla(self.model) and not self._chunk_size if automatic else self._xla
+        xla = not self._chunk_size and suits_xla(network, second_order) if automatic else self._xla
         step = self.graph_step
         self._step = step if self.run_eagerly else Compiled(step, xla, fall_back=automatic)
         return self._step

@@ -6,6 +6,7 @@ from unittest import mock
 import numpy as np
 import requests
 import tensorflow_datasets as tfds
+from tensorflow_datasets.core.download import downloader
 from tensorflow_datasets.core.utils import gcs_utils
 
 from adaptive_hf.study import StudyError
@@ -61,8 +62,11 @@ def _download(name: str, builder: tfds.core.DatasetBuilder) -> None:
         return send(session, request, **options | {"timeout": TIMEOUT_SECONDS})
 
     try:
-        # TFDS sets no timeout, so a network that drops packets would hang it.
-        with mock.patch.object(requests.Session, "send", send_with_timeout):
+        # TFDS sets no timeout and retries for minutes, so without a network it would hang.
+        with (
+            mock.patch.object(requests.Session, "send", send_with_timeout),
+            mock.patch.object(downloader, "MAX_RETRIES", 0),
+        ):
             builder.download_and_prepare(
                 download_config=tfds.download.DownloadConfig(try_download_gcs=False)
             )

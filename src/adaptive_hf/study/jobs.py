@@ -37,6 +37,10 @@ def _tune(job: Job, arrays: Path, store: Path) -> list[dict[str, Any]]:
     return [job.labels | trial for trial in tuning.tune(job.run, job.tuning, arrays, store)]
 
 
+def write_plan(study: str, output: str) -> None:
+    workflow.write_manifest(study, Path(output))
+
+
 def verify(study: str, dataset: str, arrays: str, reference: str) -> None:
     print(verification.compare(_opening(study, dataset, arrays), dataset, Path(reference)))
 
@@ -52,4 +56,4 @@ def _opening(study: str, dataset: str, arrays: str) -> list[verification.Row]:
 
 
 if __name__ == "__main__":
-    run_command(prepare, train, verify, record_opening)
+    run_command(prepare, train, write_plan, verify, record_opening)
