@@ -6,7 +6,7 @@ model: {kind: mlp, hidden: [300], activation: relu}
 
 batch_size: 500
 steps: 1000
-evaluate_every: 25
+evaluate_every: 40
 seeds: [0, 1, 2, 3, 4]
 
 hessian_free:

@@ -9,7 +9,7 @@ import tensorflow as tf
 from keras.src.backend.common.masking import get_keras_mask, set_keras_mask
 
 from adaptive_hf.optim import autodiff
-from adaptive_hf.optim.layers import suits_forward_mode, intercept, without_cudnn
+from adaptive_hf.optim.layers import intercept, suits_forward_mode, without_cudnn
 from adaptive_hf.optim.vectors import Tensors, plus, zeros_like
 
 

@@ -39,6 +39,7 @@ class Job(Strict):
         return f"{labels}-{identity.digest(run, self.seeds, search, self.labels)}"
 
 
+ROWS_PER_TRIAL = 40
 TUNING_CODE = identity.PACKAGE / "study/tuning.py"
 DATA_CODE = [identity.PACKAGE / f"study/{name}.py" for name in ("data", "download", "sources")]
 
@@ -62,7 +63,10 @@ def tuning_jobs(study: Study) -> list[Job]:
         if keys:
             inherited = keys[tuning.dimensions or len(keys) :]
             run = _tuned(job, inherited, study, study.lineage[1:]).run
-            trial = run.model_copy(update={"seed": tuning.seed, "measured": False})
+            every = max(1, run.steps // ROWS_PER_TRIAL)
+            trial = run.model_copy(
+                update={"seed": tuning.seed, "measured": False, "evaluate_every": every}
+            )
             jobs.append(
                 job.model_copy(update={"run": trial, "seeds": [tuning.seed], "tuning": tuning})
             )

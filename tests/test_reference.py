@@ -1,0 +1,53 @@
+"""The committed results can be redrawn, and `verify` notices when they or the code are altered."""
+
+import pytest
+from checkout import Checkout
+
+VERIFY_DEMO = ("results/verify/mnist_demo.ok",)
+CHECK = ("-m", "adaptive_hf.analysis.jobs", "check", "report/reference")
+
+
+@pytest.fixture(scope="module")
+def checkout(tmp_path_factory):
+    return Checkout(tmp_path_factory.mktemp("reference"))
+
+
+def test_figures_need_no_tensorflow_and_give_the_same_bytes_twice(checkout):
+    def outputs():
+        checkout.snakemake("figures", "--forceall")
+        files = (checkout.path / "results/reference").rglob("*.*")
+        return {path: path.read_bytes() for path in files}
+
+    (blocker := checkout.path / "src/tensorflow.py").write_text("raise ImportError")
+    first, second = outputs(), outputs()
+    blocker.unlink()
+    assert {"report.pdf", "report.html", "loss_cifar10.svg"} <= {path.name for path in first}
+    assert [path.name for path in first if first[path] != second[path]] == []
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (("report/reference/curves.csv", ",0.9", ",0.8"), "curves.csv has changed"),
+        (("report/reference/claims.csv", ",not reproduced", ",reproduced"), "does not follow"),
+    ],
+)
+def test_an_altered_number_or_verdict_fails(checkout, edit, message):
+    checkout.python(*CHECK)
+    with checkout.edited(*edit):
+        assert message in checkout.python(*CHECK, succeeds=False)
+
+
+def test_an_altered_gv_or_update_rule_fails(checkout):
+    gv = (
+        "src/adaptive_hf/optim/objective.py",
+        "loss_hessian(jvp(v))",
+        "loss_hessian(jvp(plus(v, v, 0.05)))",
+    )
+    rule = ("src/adaptive_hf/optim/second_order.py", "momentum=0.9", "momentum=0.88")
+    with checkout.edited(*gv), checkout.edited(*rule):
+        output = checkout.snakemake(*VERIFY_DEMO, succeeds=False)
+    # Plain HF has no momentum, and Momentum SGD no Gv, so each shows one of the two edits.
+    assert "of hf at step" in output
+    assert "of momentum at step" in output
+    assert "of sgd at step" not in output
