@@ -48,11 +48,18 @@ for _ in $(seq 30); do
 done
 [[ $(sinfo --noheader --format %T) == idle ]] || { tail "$work"/*.log; exit 1; }
 
+# Snakemake drops SLURM_* variables from its jobs, and srun needs this one.
+mkdir "$work/bin"
+printf '#!/bin/sh\nSLURM_CONF=%s exec %s "$@"\n' "$SLURM_CONF" "$(command -v srun)" >"$work/bin/srun"
+chmod +x "$work/bin/srun"
+PATH="$work/bin:$PATH"
+
 cp -r Snakefile config workflow report "$work/checkout"
 cd "$work/checkout"
 # This cluster keeps no accounts.
-snakemake "$study" --profile workflow/profiles/slurm \
-	--slurm-no-account --slurm-status-command squeue --slurm-init-seconds-before-status-checks 5
+snakemake "$study" --profile workflow/profiles/slurm --retries 0 \
+	--slurm-no-account --slurm-status-command squeue --slurm-init-seconds-before-status-checks 5 ||
+	{ find .snakemake/slurm_logs -name '*.log' -exec tail -n 20 {} +; tail "$work"/*.log; exit 1; }
 squeue --states all --format "%i %T %M %m %l"
 [[ $(squeue --noheader --states COMPLETED | wc -l) -gt 0 ]]
 

@@ -71,7 +71,7 @@ def tuning_jobs(study: Study) -> list[Job]:
                 job.model_copy(update={"run": trial, "seeds": [tuning.seed], "tuning": tuning})
             )
     if not jobs:
-        raise StudyError(f"{study.lineage[0]}: no setting reads {{search: [low, high]}}.")
+        raise StudyError(f"{study.lineage[0]}: nothing reads {{search: [low, high]}}.")
     return jobs
 
 
