@@ -28,7 +28,7 @@ rule lecture:
         "results/lecture/report.html",
 
 
-for name in studies.names():
+for name in studies.targets([it.name for it in workflow.rules]):
 
     rule:
         name:

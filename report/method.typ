@@ -27,8 +27,8 @@ have its text but not its plots, so we compare with its words.
   tuned α", takes a tuned constant step.
 - CG starts from the previous raw $delta$, decayed, and $rho$ is measured at the raw $delta$ on the
   step's own batch, against the damped quadratic. Gradient and curvature share that batch.
-- $lambda$ has a tuned lower bound. A guard shortens or undoes any step that more than doubles its
-  batch's loss; the paper has none.
+- $lambda$ has a tuned lower bound. A guard shortens or undoes a step that raises its batch's
+  loss by more than that loss or the recent average, whichever is larger; the paper has none.
 - *A deviation:* Algorithm 6 calls for a preconditioner without naming one, and these runs use none.
 
 #tabulate(facts.study.setup)[What was trained.]

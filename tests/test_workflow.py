@@ -114,6 +114,13 @@ def test_a_mistake_stops_snakemake_before_any_job(checkout):
     assert "Execute" not in output
 
 
+def test_a_study_named_like_a_rule_is_pointed_out(checkout):
+    (clash := checkout.path / "config/train.yaml").write_text(STUDY)
+    output = checkout.snakemake("mine", "--dry-run")
+    clash.unlink()
+    assert "Ignoring config/train.yaml" in output
+
+
 def test_a_fresh_clone_with_the_store_retrains_nothing(checkout, tmp_path):
     clone = Checkout(tmp_path)
     for name in ("config/mine.yaml", "my_model.py", DATA):

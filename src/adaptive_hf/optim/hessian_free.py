@@ -30,7 +30,7 @@ class Options:
 
     damping: float = 1.0
     adapt_damping: bool = True
-    min_damping: float = 1e-3
+    min_damping: float | None = None
     max_damping: float = 1e10
     cg_iterations: int = 20
     cg_tolerance: float = 1e-2
@@ -43,12 +43,16 @@ class Options:
     space: Literal["auto", "parameter", "sample"] = "auto"
     chunk_size: int | None = None
 
+    @property
+    def least_damping(self) -> float:
+        return min(1e-3, self.damping) if self.min_damping is None else self.min_damping
+
     def __post_init__(self) -> None:
         def check(name: str, holds: bool, expected: str) -> None:
             require(holds, name, getattr(self, name), expected)
 
         check("damping", 0 <= self.damping < float("inf"), "finite and at least 0")
-        check("min_damping", 0 < self.min_damping <= self.max_damping, "in (0, max_damping]")
+        check("min_damping", 0 <= self.least_damping <= self.max_damping, "in [0, max_damping]")
         check("cg_tolerance", 0 <= self.cg_tolerance < 1, "in [0, 1)")
         check("cg_progress", self.cg_progress >= 0, "at least 0")
         check("warm_start", 0 <= self.warm_start <= 1, "in [0, 1]")
@@ -118,7 +122,7 @@ class HessianFree(SecondOrder):
         super().build(variables)
         initial = self.options.damping
         if self.options.adapt_damping:
-            initial = min(max(initial, self.options.min_damping), self.options.max_damping)
+            initial = min(max(initial, self.options.least_damping), self.options.max_damping)
 
         def scalar(name: str, value: float) -> keras.Variable:
             return self.add_variable(
@@ -127,7 +131,7 @@ class HessianFree(SecondOrder):
 
         # As variables, these can be tuned or scheduled without compiling the step again.
         self.damping = scalar("damping", initial)
-        self.min_damping = scalar("min_damping", self.options.min_damping)
+        self.min_damping = scalar("min_damping", self.options.least_damping)
         self.warm_start = scalar("warm_start", self.options.warm_start)
         self._directions = self.add_optimizer_variables(variables, "direction")
 

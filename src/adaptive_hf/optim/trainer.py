@@ -20,7 +20,7 @@ from adaptive_hf.optim.vectors import assign
 
 
 class Trainer(keras.Model):
-    """Train `model`'s weights in place, with `HessianFree`, `KFAC` or any Keras optimizer."""
+    """Train `model`'s weights in place, with `HessianFree` or any Keras optimizer."""
 
     def __init__(self, model: keras.Model, **kwargs: Any) -> None:
         if not isinstance(model, keras.Model):

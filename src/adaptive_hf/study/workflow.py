@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -19,8 +19,25 @@ CHANGED = "A study or the code has changed since this command began; run it agai
 
 
 def names() -> list[str]:
-    found = sorted(path.stem for path in CONFIG.glob("*.yaml") if not path.name.startswith("."))
-    return [name for name in found if re.fullmatch(NAME, name) and name not in RESERVED]
+    return sorted(path.stem for path in CONFIG.glob("*.yaml") if _is_study(path))
+
+
+def targets(rules: Collection[str]) -> list[str]:
+    """Return the studies that can be targets beside these rules, and say which files cannot."""
+    usable = [name for name in names() if name not in rules]
+    for path in sorted(CONFIG.glob("[!.]*.y*ml")):
+        if path.suffix != ".yaml" or path.stem not in usable:
+            print(
+                f"Ignoring {path}: a study's file is NAME.yaml, where NAME has only letters, "
+                "digits, _ and -, and is not taken by the workflow.",
+                file=sys.stderr,
+            )
+    return usable
+
+
+def _is_study(path: Path) -> bool:
+    taken = path.stem in RESERVED or path.stem.startswith("tune_")
+    return bool(re.fullmatch(NAME, path.stem)) and not taken
 
 
 @cache
