@@ -31,12 +31,14 @@ test: lint
 verify: $(INSTALLED)
 	$(BIN)/python -m snakemake --cores all verify
 
-# Replace the committed results by those of the current code.
+# Replace the committed results by the current code's, for every study that has been tuned.
+TUNED := $(filter paper sensitivity architectures,$(basename $(notdir $(wildcard config/tuned/*.csv))))
+
 reference: $(INSTALLED)
-	$(BIN)/python -m snakemake --cores all paper sensitivity architectures lecture \
+	$(BIN)/python -m snakemake --cores all $(TUNED) lecture \
 		$(patsubst %,results/opening/%.csv,mnist_demo mnist cifar10 cifar100)
 	cp results/paper/*.csv results/paper/study.json report/reference/
-	for part in sensitivity architectures lecture opening; do \
+	for part in $(filter-out paper,$(TUNED)) lecture opening; do \
 		mkdir -p report/reference/$$part; \
 		find results/$$part -maxdepth 1 \( -name '*.csv' -o -name study.json \) -exec cp {} report/reference/$$part \; ; \
 	done

@@ -23,13 +23,13 @@ with #count(study.runs, "run") on #count(study.seeds, "seed"), of which #study.d
 #let span(key) = study.ranges.at(key)
 #if "1-first" in study.ranges [
   The best first-order optimizer took #span("1-first") times as many iterations to reach its own
-  final loss as the second-order ones did; #study.misses of their runs never reached it.
+  final loss as the second-order ones did; #study.misses of their runs never reached it, and
+  count as the whole run.
 ]
 #if "2-hf" in study.ranges and "2-hf_tuned" in study.ranges [
   On CIFAR, HF with a line search ended at #span("2-hf") times the loss of the adaptive variants.
-  Plain HF with a tuned constant step ended at #span("2-hf_tuned") times their loss. The first ratio is
-  what the paper would have seen against a line search. The second is what remains for Momentum and
-  Adam once plain HF may also choose its step size.
+  Plain HF with a tuned constant step ended at #span("2-hf_tuned") times their loss. The second ratio is
+  what Momentum and Adam add once plain HF may also take a smaller step.
 ]
 
 The metrics and rules were fixed before tuning. A comparison is _reproduced_ when its 95% t-interval,

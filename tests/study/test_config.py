@@ -29,9 +29,10 @@ def load(tmp_path):
 
 @pytest.mark.parametrize("path", sorted(Path("config").glob("*.yaml")), ids=str)
 def test_every_committed_study_can_be_planned(path):
-    jobs = plan.training_jobs(config.load(path))
-    assert jobs
-    assert not any(job.run.optimizer.ranges for job in jobs)
+    study = config.load(path)
+    awaits_tuning = "search" in path.read_text() and not plan.tuned_table(path).exists()
+    jobs = plan.tuning_jobs(study) if awaits_tuning else plan.training_jobs(study)
+    assert {bool(job.run.optimizer.ranges) for job in jobs} == {awaits_tuning}
 
 
 @pytest.mark.parametrize(

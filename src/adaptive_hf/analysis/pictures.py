@@ -27,7 +27,9 @@ def draw_ravine(table: Path, folder: Path) -> None:
     palette = style.lines(list(paths.method.unique()))["palette"]
     for name in ("momentum", "adam"):
         chosen = paths[paths.method.isin(["sgd", name])]
-        style.save(_paths(RAVINE, chosen, palette, (-10, 3), (-3.8, 1.2)), folder, f"ravine_{name}")
+        figure = _paths(RAVINE, chosen, palette, (-10, 3), (-3.8, 1.2))
+        figure.axes[0].plot(*RAVINE.minimizer, "k+", label="minimum")
+        style.save(figure, folder, f"ravine_{name}")
 
 
 def draw_lecture(source: Path, folder: Path) -> None:

@@ -31,7 +31,7 @@ def ravine() -> Rows:
     """Keras's own update rules, 40 steps each."""
     for name, rule, rate in [
         ("sgd", "plain", 0.038),
-        ("momentum", "momentum", 0.012),
+        ("momentum", "momentum", 0.006),
         ("adam", "adam", 0.5),
     ]:
         point, optimizer = keras.Variable([-9.0, 0.5]), UPDATE_RULES[rule](rate)
