@@ -1,4 +1,4 @@
-"""Time one whole HF step through `Trainer.fit` beside the CG solve alone in jitted JAX.
+"""Time one whole HF step, alone and through `Trainer.fit`, beside the CG solve alone in jitted JAX.
 
 python benchmarks/step.py            the paper's network on its three data sets
 python benchmarks/step.py CASE...    any of the cases in cases.py
@@ -20,8 +20,8 @@ from timing import side_by_side
 BATCHES = 10
 
 
-def measure(case: Case) -> tuple[float, float, float]:
-    """Return the seconds per step of both, and their relative difference on the first solve."""
+def measure(case: Case) -> tuple[list[float], float]:
+    """Return the seconds per step of all three, and how far the first solves differ."""
     trainer, x, y = case.setup(BATCHES)
     network, start = getattr(jax_baseline, case.network), trainer.model.get_weights()
     batches = list(zip(np.split(x, BATCHES), np.split(y, BATCHES), strict=True))
@@ -50,24 +50,22 @@ def measure(case: Case) -> tuple[float, float, float]:
     count = keras.callbacks.LambdaCallback(
         on_train_batch_end=lambda _, logs: executed.append(logs["cg_iterations"])
     )
+    tensors = list(dataset)
     seconds = side_by_side(
+        lambda: executed.extend(trainer.train_step(batch)["cg_iterations"] for batch in tensors),
         lambda: trainer.fit(dataset, callbacks=[count], shuffle=False, verbose=0),
         lambda: [solve(batch, CG_ITERATIONS) for batch in resident],
         rounds=3,
     )
     if min(executed) < CG_ITERATIONS:
         sys.exit(f"CG stopped after {min(executed):g} iterations, so the times are not comparable.")
-    return seconds[0] / BATCHES, seconds[1] / BATCHES, difference
+    return [total / BATCHES for total in seconds], difference
 
 
 if __name__ == "__main__":
-    print(
-        "| Case | Our step, ms | JAX's solve, ms | Ratio | Difference in δ |\n" + "| --- " * 5 + "|"
-    )
+    print("| Case | JAX's solve | Our step | Through `fit` | Difference in δ |")
+    print("| --- " * 5 + "|")
     for name in sys.argv[1:] or PAPER:
-        ours, theirs, difference = measure(CASES[name])
-        print(
-            f"| {name} | {ours * 1e3:.1f} | {theirs * 1e3:.1f} "
-            f"| {theirs / ours:.1f}× | {difference:.0e} |",
-            flush=True,
-        )
+        (*ours, theirs), difference = measure(CASES[name])
+        cells = " | ".join(f"{own * 1e3:.1f} ms, {theirs / own:.2f}×" for own in ours)
+        print(f"| {name} | {theirs * 1e3:.1f} ms | {cells} | {difference:.0e} |", flush=True)
