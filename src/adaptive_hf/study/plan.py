@@ -113,7 +113,8 @@ def _tuned(job: Job, keys: list[str], study: Study, lineage: list[Path]) -> Job:
         if value is None:
             raise StudyError(
                 f"{study.lineage[0]}: optimizers.{job.optimizer}.{key} has not been tuned on "
-                f"{job.run.dataset}. Run `snakemake --cores all tune_{study.name}`, or give a number."
+                f"{job.run.dataset}. Run `snakemake --cores all tune_{study.name}`, "
+                "or give a number."
             )
     optimizer = job.run.optimizer.model_copy(update=values)
     return job.model_copy(update={"run": job.run.model_copy(update={"optimizer": optimizer})})
