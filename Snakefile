@@ -1,4 +1,4 @@
-"""`snakemake --cores all NAME` runs the study in config/NAME.yaml; see README.md for the rest."""
+# `snakemake --cores all NAME` runs the study in config/NAME.yaml; see README.md for the rest.
 
 from snakemake.utils import min_version
 

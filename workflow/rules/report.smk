@@ -1,7 +1,13 @@
 rule draw:
     input:
         tables=lambda w: studies.report_tables(w.folder),
-        code=code("analysis/figures.py", "analysis/pictures.py", "analysis/style.py", "analysis/publish.py", "classical/problems.py"),
+        code=code(
+            "analysis/figures.py",
+            "analysis/pictures.py",
+            "analysis/style.py",
+            "analysis/publish.py",
+            "classical/problems.py",
+        ),
     output:
         report(directory("results/{folder}/figures"), patterns=["{name}.png"], category="Figures"),
     localrule: True
@@ -17,7 +23,12 @@ rule typeset:
         "results/{folder}/figures",
         lambda w: studies.report_tables(w.folder),
         sorted(Path("report").glob("*.typ")),
-        code("analysis/facts.py", "analysis/report.py", "analysis/claims.py", "analysis/statistics.py"),
+        code(
+            "analysis/facts.py",
+            "analysis/report.py",
+            "analysis/claims.py",
+            "analysis/statistics.py",
+        ),
     output:
         "results/{folder}/report.html",
         report("results/{folder}/report.pdf", category="Report"),
