@@ -84,7 +84,6 @@ def test_snakemakes_own_report(checkout):
         (("src/adaptive_hf/optim/cg.py",), EVERYTHING),
         (("my_model.py",), EVERYTHING),
     ],
-    ids=str,
 )
 def test_an_edit_reruns_only_what_depends_on_it(checkout, edit, expected):
     with checkout.edited(*edit):
