@@ -182,7 +182,7 @@ def repeat_thrice(x):
     ],
 )
 def test_loops_stay_away_from_xla_which_would_compile_them_for_every_batch(layer, compiles):
-    model = chain((3, 2), layer())
+    model = chain((3, 2), layers.Dense(2), layer())
     assert (
         suits_xla(
             Network(
