@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from adaptive_hf.optim.curvature import gauss_newton, hessian
     from adaptive_hf.optim.hessian_free import HessianFree
+    from adaptive_hf.optim.kfac import KFAC
     from adaptive_hf.optim.trainer import Trainer
 
-__all__ = ["HessianFree", "Trainer", "gauss_newton", "hessian"]
+__all__ = ["KFAC", "HessianFree", "Trainer", "gauss_newton", "hessian"]
 
 _MODULES = {
     "HessianFree": "hessian_free",
+    "KFAC": "kfac",
     "Trainer": "trainer",
     "gauss_newton": "curvature",
     "hessian": "curvature",

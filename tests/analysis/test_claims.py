@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from adaptive_hf.analysis import claims
-from adaptive_hf.analysis.statistics import final_log_loss, log_spread, steps_to_reach, t_interval
+from adaptive_hf.analysis.statistics import final_log_loss, log_spread, first_reached, t_interval
 
 STEPS = np.arange(0, 1001, 25)
 WOBBLE = (-1.0) ** np.arange(len(STEPS))
@@ -42,8 +42,8 @@ def decay(rate, wobble=0.0):
 def test_scores_of_an_exponential_decay():
     falling = curve(-STEPS / 1000)
     assert_allclose(final_log_loss(falling), -np.mean([0.925, 0.95, 0.975, 1]))
-    assert_allclose(steps_to_reach(falling, -0.31), 310)
-    assert steps_to_reach(falling, -1.01) == np.inf
+    assert_allclose(first_reached(falling, -0.31), 310)
+    assert first_reached(falling, -1.01) == np.inf
 
 
 def test_spread_ignores_the_trend():

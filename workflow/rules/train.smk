@@ -17,7 +17,7 @@ rule train:
         "results/{study}/{stage}/{job}.json",
     # Starting the long jobs first keeps every core busy to the end.
     priority: lambda wildcards: 2 * ("hf" in wildcards.job) + ("cifar" in wildcards.job)
-    threads: 1
+    threads: lambda w: workflow.cores if studies.job(w.study, w.stage, w.job).run.exclusive else 1
     params:
         job=lambda w: studies.job(w.study, w.stage, w.job).model_dump_json(exclude_none=True),
     message:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from adaptive_hf.analysis.statistics import final_log_loss, log_spread, steps_to_reach, t_interval
+from adaptive_hf.analysis.statistics import final_log_loss, log_spread, first_reached, t_interval
 
 FIRST_ORDER = ("sgd", "momentum", "adam")
 SECOND_ORDER = ("hf", "hf_momentum", "hf_adam")
@@ -60,7 +60,7 @@ def _iterations(runs: pd.DataFrame) -> Iterator[dict[str, Any]]:
     if not (rivals := [name for name in FIRST_ORDER if name in final]):
         return
     baseline = final[rivals].mean().idxmin()
-    steps = scores(runs, lambda curve: steps_to_reach(curve, final[baseline][curve.seed.iloc[0]]))
+    steps = scores(runs, lambda curve: first_reached(curve, final[baseline][curve.seed.iloc[0]]))
     # A miss scores the run's length, which flatters it; `verdict` makes up for that.
     log_steps = np.log(steps.clip(upper=runs.step.max()))
     for optimizer in (name for name in SECOND_ORDER if name in final):

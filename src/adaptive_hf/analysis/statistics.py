@@ -41,15 +41,15 @@ def log_spread(curve: pd.DataFrame) -> float:
     return float(np.log(max(residuals.std(ddof=3), SMALLEST_SPREAD)))
 
 
-def steps_to_reach(curve: pd.DataFrame, log_target: float) -> float:
+def first_reached(curve: pd.DataFrame, log_target: float, clock: str = "step") -> float:
     """When the log loss first falls to the target, interpolated; infinity for a miss."""
-    steps, log_loss = curve.step.to_numpy(), _log_loss(curve)
+    times, log_loss = curve[clock].to_numpy(), _log_loss(curve)
     reached = np.flatnonzero(log_loss <= log_target)
     if curve.diverged.any() or not len(reached):
         return np.inf
     i = reached[0]
-    crossing = np.interp(log_target, log_loss[[i, i - 1]], steps[[i, i - 1]]) if i else 0.0
-    return max(float(crossing), 1.0)
+    crossing = np.interp(log_target, log_loss[[i, i - 1]], times[[i, i - 1]]) if i else times[0]
+    return max(float(crossing), float(clock == "step"))  # a count of steps must have a logarithm
 
 
 def t_interval(differences: pd.Series) -> Interval:

@@ -1,7 +1,6 @@
 """Hessian-free optimization (the paper's Algorithm 6) and its adaptive variants (section 3.6)."""
 
 from dataclasses import asdict, dataclass
-from numbers import Integral
 from typing import Any, ClassVar, Literal
 
 import keras
@@ -11,7 +10,7 @@ from adaptive_hf.optim.cg import Stop, conjugate_gradient
 from adaptive_hf.optim.network import batch_size
 from adaptive_hf.optim.objective import Curvature, Objective
 from adaptive_hf.optim.preconditioner import martens_diagonal
-from adaptive_hf.optim.second_order import UPDATE_RULES, Logs, Proposal, SecondOrder, require
+from adaptive_hf.optim.second_order import Logs, Proposal, SecondOrder, is_count, require
 from adaptive_hf.optim.spaces import (
     Problem,
     Space,
@@ -22,6 +21,8 @@ from adaptive_hf.optim.spaces import (
 from adaptive_hf.optim.step_length import armijo, levenberg_marquardt, reduction_ratio
 from adaptive_hf.optim.taps import data_layer
 from adaptive_hf.optim.vectors import Tensors, assign, read, scaled
+
+MAX_MEMORY = 32  # each batch adds its own passes to the compiled step
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class Options:
     line_search: bool = False
     curvature: Curvature = "gauss_newton"
     curvature_batch_size: int | None = None
+    curvature_memory: int = 1
+    curvature_decay: float = 0.7
     preconditioner: Literal["martens"] | None = None
     space: Literal["auto", "parameter", "sample"] = "auto"
     chunk_size: int | None = None
@@ -56,14 +59,13 @@ class Options:
         check("cg_tolerance", 0 <= self.cg_tolerance < 1, "in [0, 1)")
         check("cg_progress", self.cg_progress >= 0, "at least 0")
         check("warm_start", 0 <= self.warm_start <= 1, "in [0, 1]")
-        for name in ("cg_iterations", "curvature_batch_size", "chunk_size"):
+        check("curvature_decay", 0 < self.curvature_decay <= 1, "in (0, 1]")
+        for name in ("cg_iterations", "curvature_memory"):
+            check(name, is_count(getattr(self, name)), "a positive integer")
+        check("curvature_memory", self.curvature_memory <= MAX_MEMORY, f"at most {MAX_MEMORY}")
+        for name in ("curvature_batch_size", "chunk_size"):
             count = getattr(self, name)
-            unset = count is None and name != "cg_iterations"
-            check(
-                name,
-                unset or (isinstance(count, Integral) and int(count) > 0),
-                "a positive integer",
-            )
+            check(name, count is None or is_count(count), "a positive integer")
         for name, choices in [
             ("curvature", ("gauss_newton", "hessian")),
             ("preconditioner", (None, "martens")),
@@ -106,15 +108,11 @@ class HessianFree(SecondOrder):
         **options: Any,
     ) -> None:
         settings = Options(**options)
-        if learning_rate is None and update in UPDATE_RULES:
-            learning_rate = self.default_rate(update, settings.line_search)
+        if learning_rate is None and update == "plain" and settings.line_search:
+            learning_rate = 1.0
         super().__init__(update, learning_rate, guard, name)
         self.options = settings
-        self.chunk_size = settings.chunk_size
-
-    @classmethod
-    def default_rate(cls, update: str, line_search: bool) -> float:
-        return 1.0 if line_search and update == "plain" else cls.DEFAULT_RATES[update]
+        self.chunk_size, self.memory = settings.chunk_size, settings.curvature_memory
 
     def build(self, variables: list[keras.Variable]) -> None:
         if self.built:
@@ -135,10 +133,10 @@ class HessianFree(SecondOrder):
         self.warm_start = scalar("warm_start", self.options.warm_start)
         self._directions = self.add_optimizer_variables(variables, "direction")
 
-    def propose(self, objective: Objective) -> Proposal:
+    def propose(self, objective: Objective, *earlier: Objective) -> Proposal:
         options = self.options
         weights, damping = read(objective.network.variables), tf.convert_to_tensor(self.damping)
-        space = self._space(objective, weights, damping)
+        space = self._space([objective, *earlier], weights, damping)
         loss = space.evaluation.loss
         solution = conjugate_gradient(
             space.product,
@@ -179,12 +177,16 @@ class HessianFree(SecondOrder):
         finite = tf.math.is_finite(loss) & (solution.stop != int(Stop.NOT_FINITE))
         return Proposal(space.evaluation, finite, commit)
 
-    def _space(self, objective: Objective, weights: Tensors, damping: tf.Tensor) -> Space:
-        options, subset = self.options, self.options.curvature_batch_size
+    def _space(self, batches: list[Objective], weights: Tensors, damping: tf.Tensor) -> Space:
+        objective, options, subset = batches[0], self.options, self.options.curvature_batch_size
+        shares = [options.curvature_decay**age for age in range(len(batches))]
         smaller = subset is not None and subset < batch_size(objective.network.x)
         problem = Problem(
             objective,
-            objective.first(subset) if subset and smaller else objective,
+            [
+                (share / sum(shares), batch.first(subset) if subset and smaller else batch)
+                for share, batch in zip(shares, batches, strict=True)
+            ],
             options.curvature,
             weights,
             damping,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from numbers import Integral
 from typing import Any, ClassVar, NamedTuple
 
 import keras
@@ -49,7 +50,9 @@ class SecondOrder(keras.Optimizer):
 
     DEFAULT_RATES: ClassVar[dict[str, float]]
     LOGS: ClassVar[tuple[str, ...]]
+    DIFFERENTIATES_TWICE: ClassVar = True  # the network, that is
     chunk_size: int | None = None
+    memory = 1  # how many batches `propose` takes, the newest first
 
     def __init__(
         self, update: str | keras.Optimizer, learning_rate: Any, guard: bool, name: str | None
@@ -73,8 +76,15 @@ class SecondOrder(keras.Optimizer):
         self.rule = update
         self.guard = guard
 
-    def propose(self, objective: Objective) -> Proposal:
+    def propose(self, objective: Objective, *earlier: Objective) -> Proposal:
         raise NotImplementedError
+
+    def preparation(self, objective_of: Callable[[Any], Objective]) -> Callable[[Any], None]:
+        """Return what to run on each batch ahead of the compiled step."""
+        return lambda data: None
+
+    def build_for(self, model: keras.Model) -> None:
+        self.build(model.trainable_variables)
 
     def build(self, variables: list[keras.Variable]) -> None:
         super().build(variables)
@@ -150,6 +160,10 @@ class SecondOrder(keras.Optimizer):
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "SecondOrder":
         rule = keras.optimizers.deserialize(config["update"], custom_objects)
         return cls(**config | {"update": rule})
+
+
+def is_count(value: Any) -> bool:
+    return isinstance(value, Integral) and int(value) > 0
 
 
 def require(holds: bool, name: str, value: Any, expected: str) -> None:

@@ -12,14 +12,14 @@ from adaptive_hf.optim.layers import positions
 from adaptive_hf.optim.network import Tail, batch_size
 from adaptive_hf.optim.objective import Curvature, Evaluation, Objective
 from adaptive_hf.optim.taps import layer_inputs
-from adaptive_hf.optim.vectors import Tensors, Vector, dot, plus, scaled, zeros_like
+from adaptive_hf.optim.vectors import Tensors, Vector, dot, plus, scaled, total, zeros_like
 
 
 class Problem(NamedTuple):
     """One step's linear system, (curvature + damping·I) δ = −∇h."""
 
     objective: Objective
-    curvature_objective: Objective
+    curvature_batches: list[tuple[float, Objective]]  # each with its share of the average
     curvature: Curvature
     weights: Tensors
     damping: tf.Tensor
@@ -41,14 +41,14 @@ class Space:
 
 
 def parameter_space(problem: Problem, precondition: LinearMap = lambda r: r) -> Space:
-    objective, curvature_objective, kind, weights, damping, start = problem
+    objective, batches, kind, weights, damping, start = problem
     evaluation = objective.evaluate(weights)
-    curvature = curvature_objective.curvature(weights, kind)
+    curvatures = [(share, batch.curvature(weights, kind)) for share, batch in batches]
     return Space(
         evaluation,
         b=scaled(-1.0, evaluation.gradient),
         start=start,
-        product=lambda v: plus(curvature(v), v, damping),
+        product=lambda v: plus(total([scaled(share, g(v)) for share, g in curvatures]), v, damping),
         precondition=precondition,
         inner=dot,
         to_weights=lambda v: v,
@@ -65,15 +65,15 @@ class _Iterate(NamedTuple):
 def sample_space(problem: Problem, layer: keras.layers.Dense) -> Space:
     """Store the block of a Dense layer that reads the data as XᵀC + Σ sₖ Eₖ.
 
-    X is the curvature batch, with a column of ones for the bias. The curvature maps every vector
-    to such a block with s = 0, so CG never leaves the span of X and a few fixed matrices Eₖ: the
-    warm start, and the gradient if it comes from a larger batch. An iteration then multiplies by
+    X stacks the curvature batches, with a column of ones for the bias. The curvature maps every
+    vector to such a block with s = 0, so CG never leaves the span of X and a few fixed matrices Eₖ:
+    the warm start, and the gradient if X is not its batch. An iteration then multiplies by
     the B×B matrix X Xᵀ once, in place of multiplying by the B×d matrix X twice.
     """
-    objective, curvature_objective, kind, weights, damping, start = problem
+    objective, batches, kind, weights, damping, start = problem
     own = positions(layer.trainable_variables, among=objective.network.variables)
     others = [i for i in range(len(weights)) if i not in own]
-    shared_batch = curvature_objective is objective
+    shared_batch = all(batch is objective for _, batch in batches)
 
     def pick(v: list, indices: list[int]) -> list:
         return [v[i] for i in indices]
@@ -92,11 +92,10 @@ def sample_space(problem: Problem, layer: keras.layers.Dense) -> Space:
         return x, tail, [forward(x, pick(weights, own)), *pick(weights, others)]
 
     all_x, tail, point = split(objective)
-    x, curvature_tail, curvature_point = (
-        (all_x, tail, point) if shared_batch else split(curvature_objective)
-    )
     evaluation = tail.evaluate(point)
-    curvature = curvature_tail.curvature(curvature_point, kind)
+    parts = [(all_x, tail, point) if batch is objective else split(batch) for _, batch in batches]
+    x = tf.concat([inputs for inputs, _, _ in parts], axis=0)
+    curvatures = [rest.curvature(at, kind) for _, rest, at in parts]
     kernel = tf.matmul(x, x, transpose_b=True) + float(layer.use_bias)
 
     descent, *other_descent = scaled(-1.0, evaluation.gradient)
@@ -112,7 +111,12 @@ def sample_space(problem: Problem, layer: keras.layers.Dense) -> Space:
         return _Iterate(coordinates, z, t)
 
     def product(v: _Iterate) -> Tensors:
-        c, *rest = curvature([v.z, *v.coordinates[2:]])
+        tangents = tf.split(v.z, len(batches))
+        terms = [
+            scaled(share, curvature([z, *v.coordinates[2:]]))
+            for (share, _), curvature, z in zip(batches, curvatures, tangents, strict=True)
+        ]
+        c, rest = tf.concat([term[0] for term in terms], axis=0), total([t[1:] for t in terms])
         return plus([c, zeros_like(v.t), *rest], v.coordinates, damping)
 
     def to_weights(v: _Iterate) -> Tensors:
@@ -142,6 +146,6 @@ def sample_space(problem: Problem, layer: keras.layers.Dense) -> Space:
 
 def sample_space_pays(problem: Problem, layer: keras.layers.Dense, iterations: int) -> bool:
     """Compare the multiplications that the layer costs in each space."""
-    examples = batch_size(problem.curvature_objective.network.x)
+    examples = sum(batch_size(batch.network.x) for _, batch in problem.curvature_batches)
     inputs, units = layer.kernel.shape
     return examples * (inputs + iterations * units) < 2 * iterations * inputs * units

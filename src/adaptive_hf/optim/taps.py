@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from adaptive_hf.optim.layers import all_layers, intercept, is_plain, positions
 from adaptive_hf.optim.network import Effects, Network
-from adaptive_hf.optim.vectors import Tensors
+from adaptive_hf.optim.vectors import Tensors, Vector
 
 
 class Call(NamedTuple):
@@ -23,7 +23,7 @@ class Tapped(NamedTuple):
     outputs: Tensors
     effects: Effects
     calls: dict[keras.Layer, list[Call]]
-    backpropagate: Callable[[Tensors, Tensors], Tensors]  # (u, tensors) → ∂(u·outputs)/∂tensors
+    backpropagate: Callable[[Tensors, Vector], Vector]  # (u, tensors) → ∂(u·outputs)/∂tensors
 
 
 def tap(network: Network, weights: Tensors, layers: list[keras.Layer]) -> Tapped:
@@ -40,7 +40,7 @@ def tap(network: Network, weights: Tensors, layers: list[keras.Layer]) -> Tapped
             stack.enter_context(intercept(layer, partial(record, layer)))
         outputs, effects = network(weights)
 
-    def backpropagate(u: Tensors, tensors: Tensors) -> Tensors:
+    def backpropagate(u: Tensors, tensors: Vector) -> Vector:
         return tape.gradient(outputs, tensors, u, unconnected_gradients="zero")
 
     return Tapped(outputs, effects, dict(calls), backpropagate)

@@ -1,6 +1,7 @@
 """Keras's training loop around a compiled second-order step."""
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
@@ -20,7 +21,7 @@ from adaptive_hf.optim.vectors import assign
 
 
 class Trainer(keras.Model):
-    """Train `model`'s weights in place, with `HessianFree` or any Keras optimizer."""
+    """Train `model`'s weights in place, with `HessianFree`, `KFAC` or any Keras optimizer."""
 
     def __init__(self, model: keras.Model, **kwargs: Any) -> None:
         if not isinstance(model, keras.Model):
@@ -49,18 +50,23 @@ class Trainer(keras.Model):
         self._make_loss = partial(loss_function, self.model, loss, loss_weights)
         self._xla = kwargs.get("jit_compile", "auto")
         self._step: Any = None
+        self._before_step: Callable[[Any], None] = lambda data: None
+        # Past Keras's tracking, which would copy it.
+        vars(self)["earlier_batches"] = deque(maxlen=getattr(self.optimizer, "memory", 1) - 1)
         if self.model.built:
             check_model(self.model, self._chunk_size)
 
     def train_step(self, data: Any) -> Logs:
         """Take one step, or raise FloatingPointError and change nothing if it is not finite."""
         step = self._step or self._prepare(data)
-        finite, logs = step(data)
+        self._before_step(data)
+        finite, logs = step(data, *self._earlier(data))
         if not finite:
             raise FloatingPointError(
                 f"Step {int(self.optimizer.iterations) + 1}: {_cause(data)} "
                 "The weights and the optimizer's state are unchanged."
             )
+        self.earlier_batches.appendleft(data)
         return logs
 
     def make_train_function(self, force: bool = False) -> None:
@@ -96,7 +102,11 @@ class Trainer(keras.Model):
             self.model.load_weights(filepath, *args, **kwargs)
 
     def build_optimizer(self) -> None:
-        if not self.optimizer.built:
+        if self.optimizer.built:
+            return
+        if isinstance(self.optimizer, SecondOrder):
+            self.optimizer.build_for(self.model)
+        else:
             self.optimizer.build(self.model.trainable_variables)
 
     def _maybe_symbolic_build(self, iterator: Any = None, data_batch: Any = None) -> None:
@@ -108,23 +118,31 @@ class Trainer(keras.Model):
     def _prepare(self, data: Any) -> Any:
         check_model(self.model, self._chunk_size)
         self.build_optimizer()
-        self._batch_loss = loss = self._make_loss()
-        network = Objective.of(self.model, loss, data).network
-        if second_order := isinstance(self.optimizer, SecondOrder):
+        self._batch_loss = self._make_loss()
+        network = self.objective(data).network
+        if twice := getattr(self.optimizer, "DIFFERENTIATES_TWICE", False):
             check_derivatives(first_rows(network, self._chunk_size))
         automatic = self._xla == "auto"
-        xla = not self._chunk_size and suits_xla(network, second_order) if automatic else self._xla
+        xla = not self._chunk_size and suits_xla(network, twice) if automatic else self._xla
+        if isinstance(self.optimizer, SecondOrder):
+            self._before_step = self.optimizer.preparation(self.objective)
         step = self.graph_step
         self._step = step if self.run_eagerly else Compiled(step, xla, fall_back=automatic)
         return self._step
 
-    def graph_step(self, data: Any) -> tuple[tf.Tensor, Logs]:
+    def _earlier(self, data: Any) -> list[Any]:
+        """The batch stands in for earlier ones that are missing or would need another trace."""
+        alike = [batch for batch in self.earlier_batches if _shapes(batch) == _shapes(data)]
+        return alike + [data] * (self.earlier_batches.maxlen - len(alike))
+
+    def graph_step(self, data: Any, *earlier: Any) -> tuple[tf.Tensor, Logs]:
         """The function that `train_step` compiles. Returns whether it was finite, and the logs."""
-        objective = Objective.of(self.model, self._batch_loss, data).in_chunks(self._chunk_size)
+        objective = self._chunked(data)
         if isinstance(self.optimizer, SecondOrder):
-            evaluation, finite, commit = self.optimizer.propose(objective)
+            proposal = self.optimizer.propose(objective, *map(self._chunked, earlier))
         else:
-            evaluation, finite, commit = gradient_proposal(self.optimizer, objective)
+            proposal = gradient_proposal(self.optimizer, objective)
+        evaluation, finite, commit = proposal
         loss = evaluation.loss
 
         def advance() -> Logs:
@@ -139,6 +157,12 @@ class Trainer(keras.Model):
         if keras.tree.is_nested(evaluation.predictions) and self._compile_loss is not None:
             self._compile_loss(y, evaluation.predictions, sample_weight)  # logs each output's loss
         return finite, self.compute_metrics(x, y, evaluation.predictions, sample_weight) | logs
+
+    def objective(self, data: Any) -> Objective:
+        return Objective.of(self.model, self._batch_loss, data)
+
+    def _chunked(self, data: Any) -> Objective:
+        return self.objective(data).in_chunks(self._chunk_size)
 
     @property
     def _chunk_size(self) -> int | None:
@@ -158,6 +182,10 @@ class Trainer(keras.Model):
             yield
         finally:
             vars(self.model)["optimizer"] = own
+
+
+def _shapes(data: Any) -> list[Any]:
+    return [getattr(part, "shape", None) for part in keras.tree.flatten(data)]
 
 
 def _cause(data: Any) -> str:

@@ -22,6 +22,10 @@ def plus(u: Vector, v: Vector, times: tf.Tensor | float = 1.0) -> Vector:
     return tf.nest.map_structure(lambda a, b: a + times * b, u, v)
 
 
+def total(vectors: list[Vector]) -> Vector:
+    return tf.nest.map_structure(lambda *parts: tf.add_n(parts), *vectors)
+
+
 def zeros_like(v: Vector) -> Vector:
     return tf.nest.map_structure(tf.zeros_like, v)
 

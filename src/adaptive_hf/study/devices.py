@@ -1,4 +1,4 @@
-"""Give a job one thread and, if it wants one, the least busy GPU. Call before TensorFlow loads."""
+"""Give a job its threads and, if it wants one, the least busy GPU. Call before TensorFlow loads."""
 
 import fcntl
 import itertools
@@ -13,23 +13,20 @@ from pathlib import Path
 from adaptive_hf.study import StudyError
 
 DEVICES = ("auto", "cpu", "gpu")
-ENVIRONMENT = {
-    # Sums are ordered by the number of threads, so one thread makes results independent of --cores.
-    "TF_NUM_INTRAOP_THREADS": "1",
-    "TF_NUM_INTEROP_THREADS": "1",
-    "OMP_NUM_THREADS": "1",
-    "TF_FORCE_GPU_ALLOW_GROWTH": "true",
-    "KERAS_BACKEND": "tensorflow",
-}
+THREAD_COUNTS = ("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS", "OMP_NUM_THREADS")
+ENVIRONMENT = {"TF_FORCE_GPU_ALLOW_GROWTH": "true", "KERAS_BACKEND": "tensorflow"}
 
 
 @contextmanager
-def claim(device: str) -> Iterator[None]:
+def claim(device: str, exclusive: bool = False) -> Iterator[None]:
     if device not in DEVICES:
         raise StudyError(f"device: unknown value {device!r}; allowed: {', '.join(DEVICES)}")
     cards = [] if device == "cpu" else visible_cards()
     if device == "gpu" and not cards:
         raise StudyError("A GPU was asked for, and this machine shows none. See docs/scaling.md.")
+    # Sums are ordered by the number of threads, so it must not depend on --cores.
+    threads = len(os.sched_getaffinity(0)) if exclusive else 1
+    os.environ.update(dict.fromkeys(THREAD_COUNTS, str(threads)))
     os.environ.update(ENVIRONMENT, ADAPTIVE_HF_DEVICE=device, CUDA_VISIBLE_DEVICES="")
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     if not cards:

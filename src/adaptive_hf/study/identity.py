@@ -18,7 +18,7 @@ TRAINING_CODE = [
     *sorted(PACKAGE.glob("optim/*.py")),
     *(
         PACKAGE / f"study/{name}.py"
-        for name in ("models", "optimizers", "schema", "session", "training")
+        for name in ("inputs", "models", "optimizers", "schema", "session", "training")
     ),
 ]
 LIBRARIES = ("tensorflow", "keras", "numpy")

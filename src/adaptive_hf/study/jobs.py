@@ -16,7 +16,7 @@ def prepare(source: str, arrays: str) -> None:
 
 def train(description: str, arrays: str, store: str, device: str, output: str) -> None:
     job = Job.model_validate_json(description)
-    with devices.claim(device):
+    with devices.claim(device, job.run.exclusive):
         work = _tune if job.tuning else _train
         write_json(Path(output), work(job, Path(arrays), Path(store)))
 
@@ -33,8 +33,7 @@ def _train(job: Job, arrays: Path, store: Path) -> dict[str, Any]:
 def _tune(job: Job, arrays: Path, store: Path) -> list[dict[str, Any]]:
     from adaptive_hf.study import tuning  # SciPy is slow to import
 
-    assert job.tuning is not None
-    return [job.labels | trial for trial in tuning.tune(job.run, job.tuning, arrays, store)]
+    return [job.labels | trial for trial in tuning.tune(job, arrays, store)]
 
 
 def write_plan(study: str, output: str) -> None:

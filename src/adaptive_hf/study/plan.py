@@ -18,6 +18,7 @@ class Job(Strict):
     run: Run
     seeds: list[int]
     tuning: Tuning | None = None
+    first_trial: dict[str, float] | None = None
 
     @property
     def labels(self) -> dict[str, str]:
@@ -33,7 +34,11 @@ class Job(Strict):
 
     @property
     def name(self) -> str:
-        search = self.tuning and [self.tuning.model_dump(), identity.of_files([TUNING_CODE])]
+        search = self.tuning and [
+            self.tuning.model_dump(),
+            self.first_trial,
+            identity.of_files([TUNING_CODE]),
+        ]
         run = identity.of_run(self.run, data_name(self.run.dataset))
         labels = "-".join(map(_slug, self.labels.values())).removeprefix(f"{DEFAULT_VARIANT}-")
         return f"{labels}-{identity.digest(run, self.seeds, search, self.labels)}"
@@ -63,13 +68,13 @@ def tuning_jobs(study: Study) -> list[Job]:
         if keys:
             inherited = keys[tuning.dimensions or len(keys) :]
             run = _tuned(job, inherited, study, study.lineage[1:]).run
-            every = max(1, run.steps // ROWS_PER_TRIAL)
-            trial = run.model_copy(
-                update={"seed": tuning.seed, "measured": False, "evaluate_every": every}
-            )
-            jobs.append(
-                job.model_copy(update={"run": trial, "seeds": [tuning.seed], "tuning": tuning})
-            )
+            trial = {"seed": tuning.seed, "exclusive": False}
+            if not tuning.whole_runs:
+                trial |= {"measured": False, "evaluate_every": max(1, run.steps // ROWS_PER_TRIAL)}
+            search = {"run": run.model_copy(update=trial), "seeds": [tuning.seed], "tuning": tuning}
+            if run.target:
+                search["first_trial"] = _winners(job, keys, study.lineage[1:]) or None
+            jobs.append(job.model_copy(update=search))
     if not jobs:
         raise StudyError(f"{study.lineage[0]}: nothing reads {{search: [low, high]}}.")
     return jobs
@@ -84,14 +89,23 @@ def _jobs(study: Study) -> Iterator[tuple[Job, Experiment]]:
         shared = experiment.model_dump(include=set(Run.model_fields))
         for dataset in experiment.datasets:
             for name, optimizer in experiment.optimizers.items():
-                if optimizer.second_order:
+                if optimizer.direction == "hf":
                     common = {
                         key: v
                         for key, v in experiment.hessian_free
                         if key not in optimizer.settings
                     }
                     optimizer = optimizer.model_copy(update=common)
-                run = Run(**shared, dataset=dataset, optimizer=optimizer, seed=0)
+                own = optimizer.model_dump(include=set(shared), exclude_none=True)
+                target = experiment.targets[dataset] if experiment.targets else None
+                run = Run(
+                    **shared | own,
+                    dataset=dataset,
+                    optimizer=optimizer,
+                    seed=0,
+                    target=target,
+                    exclusive=target is not None,
+                )
                 yield (
                     Job(variant=variant, optimizer=name, run=run, seeds=experiment.seeds),
                     experiment,
@@ -99,7 +113,18 @@ def _jobs(study: Study) -> Iterator[tuple[Job, Experiment]]:
 
 
 def _tuned(job: Job, keys: list[str], study: Study, lineage: list[Path]) -> Job:
-    """Replace ranges by the winners of the nearest study in the lineage that tuned them."""
+    """Replace the ranges of `keys` by their winners."""
+    values = _winners(job, keys, lineage)
+    if untuned := [key for key in keys if key not in values]:
+        raise StudyError(
+            f"{study.lineage[0]}: optimizers.{job.optimizer}.{untuned[0]} has not been tuned on "
+            f"{job.run.dataset}. Run `snakemake --cores all tune_{study.name}`, or give a number."
+        )
+    return job.model_copy(update={"run": job.run.with_settings(values)})
+
+
+def _winners(job: Job, keys: list[str], lineage: list[Path]) -> dict[str, float]:
+    """Take each setting from the nearest study in the lineage that tuned it."""
     winners = [
         row
         for file in lineage
@@ -108,16 +133,7 @@ def _tuned(job: Job, keys: list[str], study: Study, lineage: list[Path]) -> Job:
         if row.get("winner", "").lower() == "true"
         and (job.labels | {"variant": variant}).items() <= row.items()
     ]
-    values = {key: next((float(row[key]) for row in winners if row.get(key)), None) for key in keys}
-    for key, value in values.items():
-        if value is None:
-            raise StudyError(
-                f"{study.lineage[0]}: optimizers.{job.optimizer}.{key} has not been tuned on "
-                f"{job.run.dataset}. Run `snakemake --cores all tune_{study.name}`, "
-                "or give a number."
-            )
-    optimizer = job.run.optimizer.model_copy(update=values)
-    return job.model_copy(update={"run": job.run.model_copy(update={"optimizer": optimizer})})
+    return {key: float(row[key]) for row in reversed(winners) for key in keys if key in row}
 
 
 def _slug(text: str) -> str:

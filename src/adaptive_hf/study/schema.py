@@ -5,7 +5,14 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, model_validator
 
 RULES = ("sgd", "momentum", "nesterov", "adagrad", "rmsprop", "adam")
-METHODS = (*RULES, "hf", "hf_tuned", *(f"hf_{rule}" for rule in RULES[1:]))
+METHODS = {  # name → (direction, update rule)
+    **{rule: ("gradient", rule) for rule in RULES},
+    "hf": ("hf", "sgd"),
+    "hf_tuned": ("hf", "sgd"),
+    **{f"hf_{rule}": ("hf", rule) for rule in RULES if rule != "sgd"},
+    "kfac": ("kfac", "momentum"),
+    **{f"kfac_{rule}": ("kfac", rule) for rule in RULES if rule != "momentum"},
+}
 RULE_SETTINGS = {
     "sgd": (),
     "momentum": ("momentum",),
@@ -14,7 +21,9 @@ RULE_SETTINGS = {
     "rmsprop": ("rho", "epsilon"),
     "adam": ("beta_1", "beta_2", "epsilon"),
 }
-FRACTIONS = ("momentum", "rho", "beta_1", "beta_2", "warm_start")
+RUN_SETTINGS = ("decay_steps", "whiten", "steps", "evaluate_every")  # any method may have these
+KFAC_SETTINGS = ("damping", "step_bound", "factor_decay", "refresh_every", "rank", "guard")
+FRACTIONS = ("momentum", "rho", "beta_1", "beta_2", "warm_start", "curvature_decay", "factor_decay")
 NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}"
 MAX_RUNS, MAX_EVALUATIONS = 10_000, 100_000
 
@@ -79,6 +88,8 @@ class HessianFreeSettings(Strict):
     guard: bool | None = None
     curvature: Literal["gauss_newton", "hessian"] | None = None
     curvature_batch_size: Count | None = None
+    curvature_memory: Annotated[int, Field(ge=1, le=32)] | None = None
+    curvature_decay: TunableFraction | None = None
     preconditioner: Literal["martens"] | None = None
     space: Literal["auto", "parameter", "sample"] | None = None
     chunk_size: Count | None = None
@@ -92,15 +103,22 @@ class Optimizer(HessianFreeSettings):
     beta_1: TunableFraction | None = None
     beta_2: TunableFraction | None = None
     epsilon: TunablePositive | None = None
+    step_bound: TunablePositive | None = None
+    factor_decay: TunableFraction | None = None
+    refresh_every: Count | None = None
+    rank: Width | None = None
+    decay_steps: TunablePositive | None = None
+    whiten: TunablePositive | None = None
+    steps: Count | None = None
+    evaluate_every: Count | None = None
 
     @property
-    def second_order(self) -> bool:
-        return self.method.startswith("hf")
+    def direction(self) -> str:
+        return METHODS[self.method][0]
 
     @property
     def rule(self) -> str:
-        rule = self.method.removeprefix("hf_")
-        return rule if rule in RULES else "sgd"
+        return METHODS[self.method][1]
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -116,8 +134,12 @@ class Optimizer(HessianFreeSettings):
     def _settings_suit_method(self) -> Self:
         if self.method not in METHODS:
             raise ValueError(f"unknown optimizer {self.method!r}; allowed: {', '.join(METHODS)}")
-        allowed = ["learning_rate", *RULE_SETTINGS[self.rule]]
-        allowed += HessianFreeSettings.model_fields if self.second_order else []
+        allowed = ["learning_rate", *RULE_SETTINGS[self.rule], *RUN_SETTINGS]
+        allowed += {"hf": HessianFreeSettings.model_fields, "kfac": KFAC_SETTINGS}.get(
+            self.direction, ()
+        )
+        if self.decay_steps and not self.learning_rate:
+            raise ValueError("decay_steps needs a learning_rate")
         for key, value in self.settings.items():
             if key not in allowed:
                 raise ValueError(f"{self.method} has no {key!r}; allowed: {', '.join(allowed)}")
@@ -158,6 +180,7 @@ class Tuning(Strict):
     extra_trials: Annotated[int, Field(ge=0, le=1000)] = 4
     seed: Seed = 1000
     dimensions: Count | None = None
+    whole_runs: bool = False
 
 
 class Experiment(Strict):
@@ -174,6 +197,7 @@ class Experiment(Strict):
     hessian_free: HessianFreeSettings = HessianFreeSettings()
     optimizers: Annotated[dict[Name, Optimizer], Field(min_length=1)]
     tuning: Tuning = Tuning()
+    targets: dict[str, Positive] | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -182,8 +206,15 @@ class Experiment(Strict):
                 raise ValueError(f"{key} must not repeat")
         if self.tuning.seed in self.seeds:
             raise ValueError(f"seeds must not include tuning.seed, {self.tuning.seed}")
-        if self.steps // self.evaluate_every > MAX_EVALUATIONS:
-            raise ValueError(f"steps / evaluate_every may be at most {MAX_EVALUATIONS:,}")
+        for own in self.optimizers.values():
+            steps, every = own.steps or self.steps, own.evaluate_every or self.evaluate_every
+            if steps // every > MAX_EVALUATIONS:
+                raise ValueError(f"steps / evaluate_every may be at most {MAX_EVALUATIONS:,}")
+        if self.targets is not None:
+            if missing := [name for name in self.datasets if name not in self.targets]:
+                raise ValueError(f"targets needs a training loss for {', '.join(missing)}")
+            if not self.tuning.whole_runs and any(it.ranges for it in self.optimizers.values()):
+                raise ValueError("tuning for targets needs tuning.whole_runs: true")
         return self
 
 
@@ -198,4 +229,9 @@ class Run(Strict):
     steps: int
     evaluate_every: int
     seed: int
-    measured: bool = True  # tuning trials go by their batch losses, and skip the evaluations
+    measured: bool = True  # trials that are stopped early go by their batch losses alone
+    target: float | None = None  # the run ends at this training loss
+    exclusive: bool = False  # it has the machine to itself, and uses every core
+
+    def with_settings(self, settings: dict[str, Any]) -> Self:
+        return self.model_copy(update={"optimizer": self.optimizer.model_copy(update=settings)})

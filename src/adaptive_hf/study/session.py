@@ -2,46 +2,38 @@
 
 import os
 import time
+from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
 from adaptive_hf.optim.compiling import Compiled
+from adaptive_hf.optim.objective import Objective
+from adaptive_hf.optim.second_order import Logs
 from adaptive_hf.optim.trainer import Trainer
-from adaptive_hf.study import StudyError, data, models, optimizers
+from adaptive_hf.optim.vectors import assign
+from adaptive_hf.study import StudyError, models, optimizers
+from adaptive_hf.study.inputs import Batch, Inputs
 from adaptive_hf.study.schema import Run
 
-EVALUATION_CHUNK = 1000
 
+class IndexTrainer(Trainer):
+    """Takes a batch's indices, and logs that batch's own loss, all in one compiled call."""
 
-class Inputs:
-    """Examples on the device, standardised batch by batch so that pixels stay one byte each."""
+    def __init__(self, model: keras.Model, gather: Callable[[tf.Tensor], Batch]) -> None:
+        super().__init__(model)
+        self._gather = gather
 
-    def __init__(self, path: Path, train_examples: int | None) -> None:
-        x, y = (array[:train_examples] for array in data.load(path, "train"))
-        test = data.load(path, "test")
-        self.shape, self.classes = x.shape[1:], data.summary(path)["classes"]
-        self.train, self.test = np.arange(len(y)), len(y) + np.arange(len(test.y))
-        mean = x.mean(axis=0, dtype=np.float64).astype(np.float32)
-        spread = 255.0 if x.dtype == np.uint8 and x.ndim > 2 else x.std(axis=0, dtype=np.float64)
-        scale = (1 / np.where(spread > 0, spread, 1)).astype(np.float32)
-        features = tf.constant(np.concatenate([x, test.x]))
-        labels = tf.constant(np.concatenate([y, test.y]).astype(np.int32))
+    def objective(self, data: Any) -> Objective:
+        return super().objective(self._gather(data))
 
-        def gather(indices: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            batch = tf.cast(tf.gather(features, indices), tf.float32)
-            return (batch - mean) * scale, tf.gather(labels, indices)
-
-        self.gather = Compiled(gather, xla=True)
-
-    def batch(self, run: Run, step: int) -> tuple[tf.Tensor, tf.Tensor]:
-        """A function of the seed and the step alone, so it is the same for every optimizer."""
-        epoch, position = divmod(step, len(self.train) // run.batch_size)
-        order = _permutation(len(self.train), run.seed, epoch)
-        return self.gather(order[position * run.batch_size :][: run.batch_size])
+    def graph_step(self, data: Any, *earlier: Any) -> tuple[tf.Tensor, Logs]:
+        self.reset_metrics()
+        return super().graph_step(data, *earlier)
 
 
 class Session:
@@ -52,8 +44,10 @@ class Session:
         self.trainer = self._new_trainer(run)
         self._score = Compiled(self._sums, xla=False)
         started = time.perf_counter()
-        self.trainer.train_step(inputs.batch(run, 0))  # compiles; every run then sets its own state
-        self.compile_seconds = time.perf_counter() - started
+        self.trainer.train_step(
+            inputs.indices(run, 0)
+        )  # compiles; every run then sets its own state
+        self.setup_seconds = inputs.whitening_seconds + time.perf_counter() - started
 
     def initial_state(self, run: Run) -> list[np.ndarray]:
         return [variable.numpy() for variable in _variables(self._new_trainer(run))]
@@ -63,14 +57,16 @@ class Session:
         """Weights, random state, the update rule's moments, λ and the warm start."""
         return [variable.numpy() for variable in _variables(self.trainer)]
 
-    @state.setter
-    def state(self, values: list[np.ndarray]) -> None:
-        for variable, value in zip(_variables(self.trainer), values, strict=True):
-            variable.assign(value)
+    def restore(self, run: Run, state: list[np.ndarray], step: int) -> None:
+        assign(_variables(self.trainer), state)
+        earlier = self.trainer.earlier_batches
+        earlier.clear()
+        earlier.extend(self.inputs.indices(run, i) for i in range(step)[::-1][: earlier.maxlen])
 
     def step(self, run: Run, step: int) -> dict[str, float]:
-        self.trainer.reset_metrics()
-        logs = self.trainer.train_step(self.inputs.batch(run, step))
+        if run.optimizer.decay_steps:
+            self.trainer.optimizer.learning_rate = optimizers.scheduled_rate(run.optimizer, step)
+        logs = self.trainer.train_step(self.inputs.indices(run, step))
         return {name: float(value) for name, value in logs.items()}
 
     def evaluate(self) -> dict[str, float]:
@@ -79,8 +75,7 @@ class Session:
         return {"train_loss": train_loss, "test_loss": test_loss, "test_accuracy": test_accuracy}
 
     def _means(self, indices: np.ndarray) -> list[float]:
-        chunks = np.split(indices, range(EVALUATION_CHUNK, len(indices), EVALUATION_CHUNK))
-        sums = [self._score(*self.inputs.gather(chunk)).numpy() for chunk in chunks]
+        sums = [self._score(*chunk).numpy() for chunk in self.inputs.chunks(indices)]
         return [sum(map(float, column)) / len(indices) for column in zip(*sums, strict=True)]
 
     def _sums(self, x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
@@ -91,21 +86,26 @@ class Session:
 
     def _new_trainer(self, run: Run) -> Trainer:
         keras.utils.set_random_seed(run.seed)
-        trainer = Trainer(models.build(run.model, self.inputs.shape, self.inputs.classes))
+        model = models.build(run.model, self.inputs.shape, self.inputs.classes)
+        trainer = IndexTrainer(model, self.inputs.gather)
         loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
         trainer.compile(optimizers.build(run.optimizer), loss)
         trainer.build_optimizer()
         return trainer
 
 
-_sessions: dict[tuple[Path, str], Session] = {}
+@lru_cache(maxsize=1)
+def _inputs_and_sessions(*source: Any) -> tuple[Inputs, dict[str, Session]]:
+    """Sessions hold on to their inputs, so both leave memory together."""
+    return Inputs(*source), {}
 
 
 def session_for(run: Run, arrays: Path) -> Session:
     shared = run.model_dump_json(exclude={"seed": True, "optimizer": optimizers.STATE_SETTINGS})
-    if (arrays, shared) not in _sessions:
-        _sessions[arrays, shared] = Session(run, _inputs(arrays, run.train_examples))
-    return _sessions[arrays, shared]
+    inputs, sessions = _inputs_and_sessions(arrays, run.train_examples, run.optimizer.whiten)
+    if shared not in sessions:
+        sessions[shared] = Session(run, inputs)
+    return sessions[shared]
 
 
 def device_name() -> str:
@@ -118,13 +118,3 @@ def device_name() -> str:
 
 def _variables(trainer: Trainer) -> list[keras.Variable]:
     return trainer.model.variables + trainer.optimizer.variables
-
-
-@lru_cache(maxsize=1)
-def _inputs(arrays: Path, train_examples: int | None) -> Inputs:
-    return Inputs(arrays, train_examples)
-
-
-@lru_cache(maxsize=1)
-def _permutation(size: int, seed: int, epoch: int) -> np.ndarray:
-    return np.random.default_rng([seed, epoch]).permutation(size)

@@ -35,42 +35,54 @@ def train(run: Run, arrays: Path, store: Path, until: int | None = None) -> Reco
     )
     record, state = slot.load() or ({"curve": [], "guard": [], "diverged": False}, [])
     curve = record["curve"]
-    if record["diverged"] or (curve and curve[-1]["step"] >= until):
+    if curve and (_finished(run, record) or curve[-1]["step"] >= until):
         return record
 
     from adaptive_hf.study.session import device_name, session_for  # stored runs need no TensorFlow
 
     record["machine"] = machine.describe(device_name())
     session = session_for(run, arrays)
-    session.state = state or session.initial_state(run)
-    record["compile_seconds"] = session.compile_seconds
+    session.restore(run, state or session.initial_state(run), curve[-1]["step"] if curve else 0)
+    record["compile_seconds"] = session.setup_seconds
     if curve:
         log.info("%s: resuming at step %d", label, curve[-1]["step"])
     else:
         log.info("%s: starting", label)
-        curve.append(
-            {"step": 0, "train_seconds": 0.0} | (session.evaluate() if run.measured else {})
-        )
+        start = {"step": 0, "train_seconds": session.setup_seconds if run.target else 0.0}
+        curve.append(start | (session.evaluate() if run.measured else {}))
 
-    saved = time.monotonic()
-    while not record["diverged"] and curve[-1]["step"] < until:
+    saved, interval = time.monotonic(), float(os.environ.get("ADAPTIVE_HF_CHECKPOINT_SECONDS", 20))
+    while not _finished(run, record) and curve[-1]["step"] < until:
+        if len(curve) > 1 and time.monotonic() - saved >= interval:
+            slot.save(record, session.state)
+            saved = time.monotonic()
+            log.info("%s: %s of %d", label, _progress(record), run.steps)
         row, interventions = _advance(session, run, curve[-1])
-        loss = row.get("train_loss", row["batch_loss"])
-        record["diverged"] = not loss < BLOW_UP * curve[0].get("train_loss", math.inf)
+        record["diverged"] = not _loss(row) < BLOW_UP * curve[0].get("train_loss", math.inf)
         record["guard"] += interventions
         curve.append(row)
         for step in interventions:
             log.info("%s: the guard shortened or undid step %d", label, step)
-        if time.monotonic() - saved >= float(os.environ.get("ADAPTIVE_HF_CHECKPOINT_SECONDS", 20)):
-            slot.save(record, session.state)
-            saved = time.monotonic()
-            log.info("%s: step %d of %d, loss %.4g", label, row["step"], run.steps, loss)
 
-    finished = record["diverged"] or curve[-1]["step"] == run.steps
-    slot.save(record, [] if finished else session.state)
-    outcome = "diverged" if record["diverged"] else f"loss {loss:.4g}"
-    log.info("%s: %s at step %d", label, outcome, curve[-1]["step"])
+    slot.save(record, [] if _finished(run, record) else session.state)
+    log.info("%s: %s", label, _progress(record))
     return record
+
+
+def _finished(run: Run, record: Record) -> bool:
+    last = record["curve"][-1]
+    arrived = run.target is not None and _loss(last) <= run.target
+    return record["diverged"] or arrived or last["step"] == run.steps
+
+
+def _loss(row: Row) -> float:
+    return row["train_loss"] if "train_loss" in row else row["batch_loss"]
+
+
+def _progress(record: Record) -> str:
+    last = record["curve"][-1]
+    outcome = "diverged" if record["diverged"] else f"loss {_loss(last):.4g}"
+    return f"{outcome} at step {last['step']}"
 
 
 def _advance(session: "Session", run: Run, last: Row) -> tuple[Row, list[int]]:
@@ -91,12 +103,12 @@ def _advance(session: "Session", run: Run, last: Row) -> tuple[Row, list[int]]:
         *(it.get("guard_interventions", 0) for it in logs),
     ]
     interventions = [steps[i] + 1 for i in range(len(logs)) if counts[i + 1] > counts[i]]
-    if run.optimizer.second_order:
+    if run.optimizer.direction != "gradient":
         row["guard_interventions"] = int(counts[-1])
     if len(logs) < len(steps):
         return row | {"batch_loss": math.nan}, interventions
     row["batch_loss"] = fmean(it["loss"] for it in logs)
-    if run.optimizer.second_order:
+    if "damping" in logs[-1]:
         row["damping"] = logs[-1]["damping"]
-        row |= {name: fmean(it[name] for it in logs) for name in AVERAGED}
+    row |= {name: fmean(it[name] for it in logs) for name in AVERAGED if name in logs[-1]}
     return row | (session.evaluate() if run.measured else {}), interventions
