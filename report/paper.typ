@@ -1,6 +1,7 @@
 // The replication. The reference adds chapters from the other committed studies.
 #import "layout.typ": *
 #import "results.typ" as results
+#import "race.typ"
 #import "gradient_methods.typ": chapter
 #let study = facts.study
 #show: article.with(study.title)
@@ -71,6 +72,18 @@ reflect seeds only, not the luck of tuning.
 #side-study("architectures")[
   The paper names convolutional and recurrent networks as future work, so it claims nothing about
   these runs.
+]
+
+#if "race" in facts [
+  = #facts.race.title
+  The paper counts iterations, and its conclusion proposes to reuse past curvature, in HF and in K-FAC.
+  This study tries both, and counts seconds. Its target is the lowest loss that Momentum SGD or Adam,
+  tuned and with a learning-rate schedule, reached in 50 epochs of the paper's network. It was fixed
+  before any method was tuned for it. K-FAC's first input factor amounts to whitening the data, so Adam on
+  whitened inputs is the control. The race is about fitting the training set: every such fit overfits, and
+  the fastest need not give the best test accuracy.
+
+  #race.results(facts.race, folder: "race/")
 ]
 
 #if "lecture" in facts [

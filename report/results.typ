@@ -35,13 +35,14 @@
   }
 }
 
+#let edges(study) = if study.tuning.at_edge.len() == 0 [No winner lies at the edge of what was tried.] else [
+  These winners lie at the edge of what was tried: #study.tuning.at_edge.join("; ").
+]
+
 #let tuning(study) = if study.tuning != none [
   Each optimizer had #study.tuning.trials quasi-random trials on each data set, on a seed that the
-  results do not use. Poor trials stopped early, and the last ones searched around the leader without
-  regard to the range's bounds. A trial's score is the mean loss of its latest training batches.
-  #if study.tuning.at_edge.len() == 0 [No winner lies at the edge of what was tried.] else [
-    These winners lie at the edge of what was tried: #study.tuning.at_edge.join("; ").
-  ]
+  results do not use. The last ones searched around the leader without regard to the range's bounds.
+  A trial's score is its training loss when it stopped. #edges(study)
 ]
 
 #let settings(study) = {

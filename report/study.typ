@@ -1,6 +1,7 @@
 // The report of any study but the paper's: what was run, and what came out.
 #import "layout.typ": *
 #import "results.typ" as results
+#import "race.typ"
 #let study = facts.study
 #show: article.with(study.title)
 
@@ -12,23 +13,28 @@ same batches.
   evidence for or against the paper.
 ]
 
-#tabulate(study.setup)[What was trained.]
+#if study.race != none [
+  = Results
+  #race.results(study)
+] else [
+  #tabulate(study.setup)[What was trained.]
 
-= Results
-#results.losses(study)
-#results.outcomes(study)
-#results.diagnostics(study)
+  = Results
+  #results.losses(study)
+  #results.outcomes(study)
+  #results.diagnostics(study)
 
-#if study.comparisons.values().any(rows => rows.len() > 1) [
-  = Comparisons
-  Ratios above 1 favour the optimizer. Intervals are 95% t-intervals of the log ratio, paired by seed.
-  A verdict applies the replication's decision rule to this study's own runs, and appears only on the
-  paper's data sets.
-  #results.comparisons(study)
+  #if study.comparisons.values().any(rows => rows.len() > 1) [
+    = Comparisons
+    Ratios above 1 favour the optimizer. Intervals are 95% t-intervals of the log ratio, paired by seed.
+    A verdict applies the replication's decision rule to this study's own runs, and appears only on the
+    paper's data sets.
+    #results.comparisons(study)
+  ]
+
+  = Settings
+  #results.settings(study)
 ]
-
-= Settings
-#results.settings(study)
 
 = Provenance
 #results.provenance(study)

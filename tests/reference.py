@@ -59,6 +59,11 @@ def curvature_product(weights, x, y, v, exact):
     return result
 
 
+def gauss_newton(weights, x, y):
+    columns = (shaped(e, weights) for e in np.eye(len(flat(weights))))
+    return np.array([flat(curvature_product(weights, x, y, e, False)) for e in columns])
+
+
 def cg_iterates(a, b, x, iterations, diagonal=1.0):
     """Algorithm 3."""
     r = a @ x - b
@@ -73,7 +78,7 @@ def cg_iterates(a, b, x, iterations, diagonal=1.0):
 
 
 def hessian_free(
-    weights, batches, update, rate, iterations, subset=None, search=False, martens=False
+    weights, batches, update, rate, iterations, subset=None, search=False, martens=False, memory=1
 ):
     """Algorithm 6 with a dense G. Yields the weights, λ and ρ of each step."""
     theta, damping = flat(weights), 1.0
@@ -84,10 +89,10 @@ def hessian_free(
         def h(step, theta=theta, x=x, y=y):
             return loss(shaped(theta + step, weights), x, y)
 
-        columns = (shaped(e, w) for e in np.eye(len(theta)))
-        g = np.array(
-            [flat(curvature_product(w, x[:subset], y[:subset], e, False)) for e in columns]
-        )
+        # Until there are enough earlier batches, the latest stands in for the rest.
+        recent = [*batches[:t][::-1], *[(x, y)] * memory][:memory]
+        matrices = [gauss_newton(w, x[:subset], y[:subset]) for x, y in recent]
+        g = np.average(matrices, axis=0, weights=0.7 ** np.arange(memory))
         a, b = g + damping * np.eye(len(theta)), -flat(gradient(w, x, y))
         squares = np.mean([flat(gradient(w, x[[i]], y[[i]])) ** 2 for i in range(len(y))], axis=0)
         diagonal = (squares + damping) ** 0.75 if martens else 1.0

@@ -21,6 +21,8 @@ import adaptive_hf as ahf
         ("plain", 1.0, "sample", {"search": True}),
         ("plain", 1.0, "sample", {"search": True, "subset": 6}),
         ("plain", 1.0, "parameter", {"search": True, "subset": 6, "martens": True}),
+        ("momentum", 0.125, "sample", {"memory": 3}),
+        ("plain", 0.5, "parameter", {"memory": 2, "subset": 6}),
     ],
 )
 def test_steps_match_algorithm_6(float64, update, rate, space, extra):
@@ -34,6 +36,7 @@ def test_steps_match_algorithm_6(float64, update, rate, space, extra):
         guard=not extra,  # the reference has none; with a shared batch it must stay silent
         line_search=extra.get("search", False),
         curvature_batch_size=extra.get("subset"),
+        curvature_memory=extra.get("memory", 1),
         preconditioner="martens" if extra.get("martens") else None,
     )
     expected = list(reference.hessian_free(model.get_weights(), data, update, rate, 4, **extra))

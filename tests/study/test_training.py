@@ -8,6 +8,7 @@ import pytest
 from scipy.special import log_softmax
 
 from adaptive_hf.study import StudyError, data, models, optimizers, store
+from adaptive_hf.study.inputs import Inputs
 from adaptive_hf.study.schema import CNN, METHODS, MLP, RNN, Custom, Optimizer, Run
 from adaptive_hf.study.session import session_for
 from adaptive_hf.study.training import slot_for, train
@@ -77,6 +78,36 @@ def test_a_resumed_run_is_bit_identical(arrays, tmp_path, uninterrupted):
     assert losses(whole) == losses(uninterrupted)
 
 
+@pytest.mark.parametrize(
+    ("method", "settings"),
+    [("hf_momentum", {"curvature_memory": 3}), ("kfac", {"learning_rate": 0.01, "decay_steps": 8})],
+)
+def test_remembered_batches_factors_and_schedules_resume_too(arrays, tmp_path, method, settings):
+    run = make_run(method, **settings)
+    train(run, arrays, tmp_path / "cut", until=3)
+    whole = train(run, arrays, tmp_path / "whole")
+    assert losses(train(run, arrays, tmp_path / "cut")) == losses(whole)
+
+
+def test_the_schedule_warms_up_holds_and_falls_to_a_floor():
+    spec = Optimizer(method="sgd", learning_rate=2, decay_steps=100)
+    rates = [optimizers.scheduled_rate(spec, step) for step in (0, 2, 50, 75, 100, 999)]
+    assert rates == pytest.approx([0.1, 2, 2, 1.05, 0.1, 0.1])
+
+
+def test_a_run_with_a_target_counts_its_setup_and_stops_there(arrays, tmp_path, uninterrupted):
+    target = uninterrupted["curve"][2]["train_loss"]
+    record = train(make_run().model_copy(update={"target": target}), arrays, tmp_path)
+    assert losses(record) == losses(uninterrupted)[:3]
+    assert record["curve"][0]["train_seconds"] == record["compile_seconds"] > 0
+
+
+def test_whitened_inputs_have_unit_covariance(arrays):
+    inputs = Inputs(arrays, None, whiten=1e-6)
+    ((x, _),) = inputs.chunks(inputs.train)
+    np.testing.assert_allclose(np.cov(x, rowvar=False, bias=True), np.eye(6), atol=1e-4)
+
+
 @pytest.mark.parametrize("harm", ["flipped", "cut", "empty", "foreign"])
 def test_a_damaged_or_foreign_checkpoint_is_not_used(arrays, tmp_path, uninterrupted, harm):
     part = train(make_run(), arrays, tmp_path, until=6)
@@ -135,8 +166,9 @@ def test_format_1_opens_and_a_later_one_is_refused(tmp_path, monkeypatch):
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_builds_its_rule(method):
     built = optimizers.build(Optimizer(method=method, learning_rate=0.25))
-    rule, name = getattr(built, "rule", built), method.removeprefix("hf_")
-    assert (rule is not built) == method.startswith("hf")
+    rule, name = getattr(built, "rule", built), method.split("_")[-1]
+    second_order = {"hf": "HessianFree", "kfac": "KFAC"}.get(method.split("_")[0])
+    assert type(built).__name__ == second_order if second_order else rule is built
     assert type(rule).__name__.lower() == (
         name if name in ("adam", "adagrad", "rmsprop") else "sgd"
     )

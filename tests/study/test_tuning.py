@@ -38,3 +38,16 @@ def test_a_range_widens_when_its_leader_lies_at_the_edge():
 def test_a_search_that_only_diverges_says_so():
     with pytest.raises(StudyError, match="diverged; lower its ranges"):
         search(lambda *_: math.inf)
+
+
+def test_whole_runs_start_from_a_given_trial_stop_when_late_and_pick_the_earliest_arrival():
+    def race(settings, deadline):
+        needed = 200 + 1000 * abs(math.log(settings["learning_rate"] / 0.05))
+        return min(deadline, needed), 1 / needed, needed if needed <= deadline else math.inf
+
+    run, budget = RUN.model_copy(update={"target": 0.1}), Tuning(trials=4, extra_trials=2)
+    rows = tuning.search_whole_runs(run, budget, race, {"learning_rate": 0.03})
+    (winner,) = (row for row in rows if row["winner"])
+    assert (len(rows), rows[0]["learning_rate"]) == (6, 0.03)
+    assert winner["arrival"] == min(row["arrival"] for row in rows) < rows[0]["arrival"]
+    assert max(row["steps"] for row in rows[1:]) <= rows[0]["arrival"]

@@ -23,12 +23,7 @@ rule typeset:
         "results/{folder}/figures",
         lambda w: studies.report_tables(w.folder),
         sorted(Path("report").glob("*.typ")),
-        code(
-            "analysis/facts.py",
-            "analysis/report.py",
-            "analysis/claims.py",
-            "analysis/statistics.py",
-        ),
+        code("analysis/*.py"),
     output:
         "results/{folder}/report.html",
         report("results/{folder}/report.pdf", category="Report"),

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from adaptive_hf.analysis.statistics import final_log_loss, log_spread, first_reached, t_interval
+from adaptive_hf.analysis.statistics import final_log_loss, first_reached, log_spread, t_interval
 
 FIRST_ORDER = ("sgd", "momentum", "adam")
 SECOND_ORDER = ("hf", "hf_momentum", "hf_adam")
@@ -30,10 +30,16 @@ def judge(curves: pd.DataFrame) -> pd.DataFrame:
     rows = [
         {"variant": variant, "dataset": dataset} | _decide(str(dataset), comparison)
         for (variant, dataset), runs in curves.groupby(["variant", "dataset"], sort=False)
+        if not is_race(runs)
         for comparison in (*_iterations(runs), *_adaptivity(runs))
     ]
     table = pd.DataFrame(rows, columns=COLUMNS).astype({"claim": "Int64"})
     return table.sort_values("claim", kind="stable", ignore_index=True)
+
+
+def is_race(curves: pd.DataFrame) -> bool:
+    """A race's runs end at their target, so their lengths and final losses do not compare."""
+    return "target" in curves and bool(curves.target.notna().any())
 
 
 def verdict(low: float, high: float, smallest_effect: float, misses: int = 0) -> str:

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from adaptive_hf.analysis import claims, style, tables
-from adaptive_hf.analysis.figures import PANEL, loss_figure_name
+from adaptive_hf.analysis import claims, race_facts, style, tables, wording
+from adaptive_hf.analysis.figures import loss_figure_name
 from adaptive_hf.analysis.statistics import final_log_loss, log_spread
+from adaptive_hf.analysis.tables import PANEL
+from adaptive_hf.analysis.wording import Table
 
 CLAIMS = {
     1: "Second order needs far fewer iterations",
@@ -17,7 +19,6 @@ CLAIMS = {
     4: "On MNIST the difference is hard to see",
 }
 METRICS = {"iterations": "iterations", "final_loss": "final loss", "stability": "spread"}
-Table = list[list[str]]  # the first row is the header
 
 
 def study(source: Path) -> dict[str, Any]:
@@ -35,12 +36,13 @@ def study(source: Path) -> dict[str, Any]:
         "panels": [
             {"title": style.panel_title(*it), "figure": loss_figure_name(*it)} for it in panels
         ],
+        "race": race_facts.describe(curves, about) if claims.is_race(curves) else None,
         "verdicts": verdicts(judged),
         "comparisons": {
             metric: _comparisons(judged[judged.metric == metric]) for metric in METRICS
         },
         "ranges": {
-            f"{claim:g}-{baseline}": _span(rows.ratio)
+            f"{claim:g}-{baseline}": wording.span(rows.ratio)
             for (claim, baseline), rows in _by_baseline(judged).groupby(["claim", "against"])
         },
         "misses": int(judged.misses[judged.metric == "iterations"].sum()),
@@ -50,7 +52,7 @@ def study(source: Path) -> dict[str, Any]:
         "settings": _settings(about),
         "tuning": _tuning(about["trials"]),
         "machines": [
-            [*map(_words, about["machines"][0])],
+            [*map(wording.words, about["machines"][0])],
             *([*it.values()] for it in about["machines"]),
         ],
         "data": [["data set", "split", "examples", "fingerprint"]]
@@ -72,7 +74,7 @@ def verdicts(judged: pd.DataFrame) -> Table:
             cells = [
                 f"{claim:g}. {CLAIMS[int(claim)]}",
                 name,
-                _span(part.ratio),
+                wording.span(part.ratio),
                 claims.overall(part.verdict),
             ]
             rows.append([str(variant)] * several + cells)
@@ -124,8 +126,8 @@ def _comparisons(judged: pd.DataFrame) -> Table:
             style.panel_title(row.variant, row.dataset),
             style.label(row.optimizer),
             style.label(row.baseline),
-            _number(row.ratio),
-            "none" if np.isnan(row.low) else f"{_number(row.low)} to {_number(row.high)}",
+            wording.number(row.ratio),
+            wording.interval(row.low, row.high),
             f"{row.misses} of {row.seeds}",
             row.verdict,
         ]
@@ -156,10 +158,10 @@ def _outcomes(curves: pd.DataFrame) -> Table:
             [
                 style.panel_title(str(variant), str(dataset)),
                 style.label(str(optimizer)),
-                _number(loss),
+                wording.number(loss),
                 "–" if np.isnan(spread) else f"{spread:.1%}",
                 f"{accuracy:.1%}",
-                _number(last.train_seconds.mean()),
+                wording.number(last.train_seconds.mean()),
                 "–"
                 if last.guard_interventions.isna().all()
                 else f"{last.guard_interventions.sum():g}",
@@ -172,7 +174,7 @@ def _outcomes(curves: pd.DataFrame) -> Table:
 def _setup(about: dict[str, Any]) -> Table:
     rows = {
         job["variant"]: [
-            _pairs(job["run"]["model"]),
+            wording.pairs(job["run"]["model"]),
             *(f"{job['run'][key]:,}" for key in ("batch_size", "steps", "evaluate_every")),
             f"{job['run']['train_examples']:,}" if "train_examples" in job["run"] else "all",
             ", ".join(map(str, job["seeds"])),
@@ -190,7 +192,9 @@ def _settings(about: dict[str, Any]) -> Table:
         [
             style.panel_title(job["labels"]["variant"], job["labels"]["dataset"]),
             style.label(job["optimizer"]),
-            _pairs({k: v for k, v in job["run"]["optimizer"].items() if v != job["optimizer"]})
+            wording.pairs(
+                {k: v for k, v in job["run"]["optimizer"].items() if v != job["optimizer"]}
+            )
             or "defaults",
         ]
         for job in about["jobs"]
@@ -203,9 +207,7 @@ def _tuning(rows: list[dict[str, str]]) -> dict[str, Any] | None:
     trials, at_edge = pd.DataFrame(rows), []
     searches = trials.groupby(tables.LABELS, sort=False)
     for (variant, dataset, optimizer), own in searches:
-        values = own.drop(columns=[*tables.LABELS, "round", "steps", "score", "winner"]).astype(
-            float
-        )
+        values = tables.trial_settings(own)
         winner = values[own.winner.str.lower() == "true"].iloc[0]
         where = f"{style.label(str(optimizer))} on {style.panel_title(str(variant), str(dataset))}"
         at_edge += [
@@ -213,21 +215,4 @@ def _tuning(rows: list[dict[str, str]]) -> dict[str, Any] | None:
             for key in values
             if winner[key] in (values[key].min(), values[key].max())
         ]
-    return {"trials": _span(searches.size(), "d"), "at_edge": at_edge}
-
-
-def _span(values: pd.Series, form: str | None = None) -> str:
-    ends = [format(end, form) if form else _number(end) for end in (values.min(), values.max())]
-    return " to ".join(dict.fromkeys(ends))
-
-
-def _number(value: float) -> str:
-    return f"{value:#.3g}".rstrip(".")
-
-
-def _words(key: str) -> str:
-    return key.replace("_", " ")
-
-
-def _pairs(settings: dict[str, Any]) -> str:
-    return ", ".join(f"{key} {value}" for key, value in settings.items())
+    return {"trials": wording.span(searches.size(), "d"), "at_edge": at_edge}

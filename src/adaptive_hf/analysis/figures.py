@@ -10,9 +10,10 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from adaptive_hf.analysis import style, tables
+from adaptive_hf.analysis import claims, style, tables
+from adaptive_hf.analysis.tables import PANEL
+from adaptive_hf.study.schema import RULES
 
-PANEL = ["variant", "dataset"]
 AXES = {
     "step": "iteration",
     "train_seconds": "training seconds",
@@ -30,6 +31,9 @@ LOGARITHMIC = ("train_loss", "damping")
 def draw(source: Path, folder: Path, reference: Path | None = None, brief: bool = False) -> None:
     style.use()
     curves = tables.read(source / "curves.csv")
+    if claims.is_race(curves):
+        style.save(race(curves, "train_seconds"), folder, "seconds")
+        return style.save(race(curves, "step"), folder, "loss")
     style.save(overview(curves, "step", "train_loss"), folder, "loss")
     style.save(overview(curves, "train_seconds", "train_loss"), folder, "seconds")
     if brief:
@@ -71,8 +75,19 @@ def overview(curves: pd.DataFrame, x: str, y: str) -> Figure:
     return figure
 
 
+def race(curves: pd.DataFrame, x: str) -> Figure:
+    """A line for each seed, since the runs end at different times."""
+    figure, axes = style.grid(curves.groupby(PANEL).ngroups, height=2.4)
+    for ax, (title, runs) in zip(axes, _panels(curves), strict=True):
+        look = {"hue": "optimizer", "style": "optimizer", "linewidth": 0.8, **_styles(curves)}
+        sns.lineplot(runs, x=x, y="train_loss", units="seed", estimator=None, ax=ax, **look)
+        ax.axhline(runs.target.max(), color="black", linewidth=0.6)
+        ax.set(title=title, xlabel=AXES[x], ylabel=AXES["train_loss"], yscale="log")
+    return figure
+
+
 def traces(curves: pd.DataFrame) -> Figure:
-    panels = list(_panels(curves[curves.guard_interventions.notna()]))
+    panels = list(_panels(curves[curves.damping.notna()]))
     figure, axes = style.grid(len(TRACES) * len(panels), columns=len(TRACES), height=1.6)
     for row, (title, runs) in enumerate(panels):
         for ax, column in zip(axes[row * len(TRACES) :], TRACES, strict=False):
@@ -85,8 +100,7 @@ def traces(curves: pd.DataFrame) -> Figure:
 
 def tuning(trials: pd.DataFrame) -> Figure:
     """Each trial's score against its step size; for the line search, against the floor on λ."""
-    numbers = trials.drop(columns=[*tables.LABELS, "winner"]).astype(float)
-    settings = numbers.drop(columns=["round", "steps", "score"])
+    numbers, settings = trials[["score", "steps"]].astype(float), tables.trial_settings(trials)
     first = (
         settings[sorted(settings, key=lambda key: key != "learning_rate")].bfill(axis=1).iloc[:, 0]
     )
@@ -99,7 +113,7 @@ def tuning(trials: pd.DataFrame) -> Figure:
     for ax, (title, panel) in zip(axes, _panels(trials), strict=True):
         for name, own in panel.groupby("optimizer", sort=False):
             marker, size = (
-                "o" if str(name).startswith("hf") else "^",
+                "^" if name in RULES else "o",
                 4 + 26 * own.steps / panel.steps.max(),
             )
             ax.scatter(

@@ -52,6 +52,12 @@ def first_reached(curve: pd.DataFrame, log_target: float, clock: str = "step") -
     return max(float(crossing), float(clock == "step"))  # a count of steps must have a logarithm
 
 
+def log_loss_at(curve: pd.DataFrame, clock: str, moment: float) -> float:
+    """Interpolated. A diverged run scores its initial loss."""
+    log_loss = _log_loss(curve)
+    return float(log_loss[0] if curve.diverged.any() else np.interp(moment, curve[clock], log_loss))
+
+
 def t_interval(differences: pd.Series) -> Interval:
     """The mean and its 95% t-interval, which a single seed does not have."""
     mean = float(differences.mean(skipna=False))

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
-# Okabe and Ito's palette. A colour follows the update rule; solid lines are second-order.
+# Okabe and Ito's palette. A colour follows the update rule; dashed lines are first-order.
 BLACK, ORANGE, SKY, GREEN, BLUE, RED, PURPLE, GREY = PALETTE = (
     *("#000000", "#E69F00", "#56B4E9", "#009E73", "#0072B2", "#D55E00", "#CC79A7", "#888888"),
 )
@@ -30,6 +30,10 @@ OPTIMIZERS = {
     "hf_nesterov": ("HF+Nesterov", PURPLE, SOLID),
     "hf_adagrad": ("HF+AdaGrad", SKY, SOLID),
     "hf_rmsprop": ("HF+RMSProp", ORANGE, SOLID),
+    "hf_averaged": ("HF+Momentum, averaged", BLUE, DOTTED),
+    "adam_whitened": ("Adam, whitened", ORANGE, DOTTED),
+    "kfac": ("K-FAC", PURPLE, MIXED),
+    "kfac_default": ("K-FAC, defaults", BLACK, MIXED),
 }
 DATASETS = {
     "mnist": "MNIST",

@@ -11,11 +11,13 @@ from adaptive_hf.study import StudyError, identity
 from adaptive_hf.study.files import write_json, write_text
 from adaptive_hf.study.store import FORMAT_VERSION, check_format
 
-LABELS = ["variant", "dataset", "optimizer"]
+PANEL = ["variant", "dataset"]
+LABELS = [*PANEL, "optimizer"]
+TRIAL_OUTCOMES = ["round", "steps", "score", "winner", "arrival"]
 CURVE_COLUMNS = [
     *("dataset", "optimizer", "seed", "step", "train_seconds", "train_loss", "test_loss"),
     *("test_accuracy", "batch_loss", "damping", "rho", "step_size", "cg_iterations"),
-    *("guard_interventions", "diverged", "variant", "device"),
+    *("guard_interventions", "diverged", "variant", "device", "target"),
 ]
 
 
@@ -28,6 +30,7 @@ def gather(plan: dict[str, Any], results: list[Path], folder: Path) -> None:
     rows = [
         job["labels"]
         | {"seed": seed, "diverged": record["diverged"], "device": record["machine"]["device"]}
+        | {"target": job["job"]["run"].get("target")}
         | row
         for job, seed, record in runs
         for row in record["curve"]
@@ -76,6 +79,10 @@ def read(path: Path) -> pd.DataFrame:
     return pd.read_csv(
         path, dtype=dict.fromkeys(LABELS, str), keep_default_na=False, na_values=[""]
     )
+
+
+def trial_settings(trials: pd.DataFrame) -> pd.DataFrame:
+    return trials.drop(columns=[*LABELS, *TRIAL_OUTCOMES], errors="ignore").astype(float)
 
 
 def read_study(folder: Path) -> dict[str, Any]:

@@ -41,6 +41,7 @@ class Sample(NamedTuple):
     inputs: tf.Tensor
     outputs: tf.Tensor
     reads_data: bool = False  # so training cannot change A
+    least_damping: float = 0.0  # in mean eigenvalues
 
 
 def partition(model: keras.Model, new_factor: Callable[[int], Factor]) -> list[Block]:
@@ -64,7 +65,7 @@ def partition(model: keras.Model, new_factor: Callable[[int], Factor]) -> list[B
 def sample(
     objective: Objective, blocks: list[Block], seed: tf.Tensor
 ) -> tuple[tf.Tensor, list[Sample]]:
-    """Backpropagate noise of covariance H_L, whose gradient has covariance G. Return the loss too."""
+    """Backpropagate noise of covariance H_L, which gives gradients of covariance G."""
     weights = read(objective.network.variables)
     tapped = tap(objective.network, weights, [block.layer for block in blocks if block.layer])
     signs = [_signs(output, tf.stack([seed, i])) for i, output in enumerate(tapped.outputs)]
@@ -88,10 +89,13 @@ def sample(
         return Sample(a / tf.sqrt(count), tf.concat(u, 0), not depends(inputs, on=weights))
 
     def from_gradient(block: Block) -> Sample:
-        """If g has covariance A ⊗ S, then g gᵀ and gᵀg average tr(S) A and tr(A) S."""
+        """If g has covariance A ⊗ S, then g gᵀ and gᵀg average tr(S) A and tr(A) S.
+
+        A batch gives only one g, which says little about the small eigenvalues.
+        """
         g = block.matrix(gradient) / block.inputs.size**0.5
         unit = tf.math.divide_no_nan(tf.transpose(g), tf.norm(g))
-        return Sample(unit * block.inputs.size**0.5, g)
+        return Sample(unit * block.inputs.size**0.5, g, least_damping=1.0)
 
     samples = [from_layer(it) if it.layer in calls else from_gradient(it) for it in blocks]
     return objective.output_loss(tapped.outputs, tapped.effects), samples

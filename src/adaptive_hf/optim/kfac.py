@@ -110,22 +110,27 @@ class KFAC(SecondOrder):
 
     def _refresh(self, objective: Objective, step: tf.Tensor) -> None:
         loss, samples = blocks.sample(objective, self._blocks, seed=step)
-        decay, share = self.options.factor_decay, tf.sqrt(self.damping)
+        decay, pairs = self.options.factor_decay, list(zip(self._blocks, samples, strict=True))
 
-        def renew_inputs(block: blocks.Block, rows: tf.Tensor) -> None:
-            block.inputs.update(rows, decay)
-            block.inputs.invert(share * block.inputs.mean_eigenvalue)
+        def share(sample: blocks.Sample) -> tf.Tensor:
+            """Each factor takes the root of the damping, in units of its mean eigenvalue."""
+            return tf.maximum(tf.sqrt(self.damping), sample.least_damping)
+
+        def renew_inputs(block: blocks.Block, sample: blocks.Sample) -> None:
+            block.inputs.update(sample.inputs, decay)
+            block.inputs.invert(share(sample) * block.inputs.mean_eigenvalue)
 
         def renew() -> None:
-            for block, (inputs, outputs, reads_data) in zip(self._blocks, samples, strict=True):
-                block.outputs.update(outputs, decay)
-                if reads_data:
-                    tf.cond(_is_doubling(step), partial(renew_inputs, block, inputs), lambda: None)
+            for block, sample in pairs:
+                block.outputs.update(sample.outputs, decay)
+                if sample.reads_data:
+                    tf.cond(_is_doubling(step), partial(renew_inputs, block, sample), lambda: None)
                 else:
-                    renew_inputs(block, inputs)
-            scales = read([block.outputs.mean_eigenvalue for block in self._blocks])
-            for block, scale in zip(self._blocks, scales, strict=True):
-                block.outputs.invert(share * tf.maximum(scale, FLAT_LAYER * tf.reduce_max(scales)))
+                    renew_inputs(block, sample)
+            largest = tf.reduce_max(read([block.outputs.mean_eigenvalue for block, _ in pairs]))
+            for block, sample in pairs:
+                scale = tf.maximum(block.outputs.mean_eigenvalue, FLAT_LAYER * largest)
+                block.outputs.invert(share(sample) * scale)
 
         sizes = [tf.reduce_sum(rows**2) for it in samples for rows in (it.inputs, it.outputs)]
         tf.cond(all_finite([loss, sizes]), renew, lambda: None)

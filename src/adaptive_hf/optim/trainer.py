@@ -52,7 +52,9 @@ class Trainer(keras.Model):
         self._step: Any = None
         self._before_step: Callable[[Any], None] = lambda data: None
         # Past Keras's tracking, which would copy it.
-        vars(self)["earlier_batches"] = deque(maxlen=getattr(self.optimizer, "memory", 1) - 1)
+        object.__setattr__(
+            self, "earlier_batches", deque(maxlen=getattr(self.optimizer, "memory", 1) - 1)
+        )
         if self.model.built:
             check_model(self.model, self._chunk_size)
 
