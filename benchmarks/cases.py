@@ -1,4 +1,4 @@
-"""The models and batches that the step benchmarks share."""
+"""The models and batches that the benchmarks share."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +11,24 @@ from adaptive_hf.study import data, models, workflow
 from adaptive_hf.study.schema import CNN, MLP, RNN
 
 CG_ITERATIONS = 30
-DAMPING = 0.1  # low enough that float32 CG is still making progress at its last iteration
+LOSS = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
+
+
+def prepared(dataset: str) -> Path:
+    path = Path(workflow.arrays(dataset))
+    if not path.exists():
+        data.prepare(dataset, path)
+    return path
+
+
+def examples(dataset: str, count: int = 50_000) -> tuple[np.ndarray, np.ndarray]:
+    x, y = (array[:count] for array in data.load(prepared(dataset), "train"))
+    return (x - x.mean(axis=0).astype("float32")) / 255, y.astype("int32")
+
+
+def new_model(dataset: str, x: np.ndarray, spec: MLP | CNN | RNN, seed: int = 0) -> keras.Model:
+    keras.utils.set_random_seed(seed)
+    return models.build(spec, x.shape[1:], data.summary(prepared(dataset))["classes"])
 
 
 @dataclass
@@ -19,6 +36,8 @@ class Case:
     dataset: str
     spec: MLP | CNN | RNN
     batch_size: int
+    batches: int = 5  # in each timed round
+    damping: float = 0.1  # low enough that float32 CG still makes progress at its last iteration
 
     @property
     def network(self) -> str:
@@ -26,32 +45,27 @@ class Case:
         return {"rnn": "lstm"}.get(self.spec.kind, self.spec.kind)
 
     def setup(self, batches: int) -> tuple[ahf.Trainer, np.ndarray, np.ndarray]:
-        path = Path(workflow.arrays(self.dataset))
-        if not path.exists():
-            data.prepare(self.dataset, path)
-        x, y = (array[: batches * self.batch_size] for array in data.load(path, "train"))
-        x = ((x - x.mean(axis=0)) / 255).astype("float32")
+        x, y = examples(self.dataset, batches * self.batch_size)
         x = x.reshape(
             {"mlp": (len(x), -1), "cnn": x.shape, "rnn": (*x.shape[:2], -1)}[self.spec.kind]
         )
-        keras.utils.set_random_seed(0)
-        trainer = ahf.Trainer(models.build(self.spec, x.shape[1:], data.summary(path)["classes"]))
+        trainer = ahf.Trainer(new_model(self.dataset, x, self.spec))
         optimizer = ahf.HessianFree(
-            damping=DAMPING, adapt_damping=False, cg_iterations=CG_ITERATIONS, cg_tolerance=0
+            damping=self.damping, adapt_damping=False, cg_iterations=CG_ITERATIONS, cg_tolerance=0
         )
-        trainer.compile(optimizer, keras.losses.SparseCategoricalCrossentropy(from_logits=True))
-        return trainer, x, y.astype("int32")
+        trainer.compile(optimizer, LOSS)
+        return trainer, x, y
 
 
-PAPER = {name: Case(name, MLP(), 500) for name in ("mnist", "cifar10", "cifar100")}
+PAPER = {name: Case(name, MLP(), 500, batches=20) for name in ("mnist", "cifar10", "cifar100")}
 OTHERS = {
-    "batch-32": Case("cifar10", MLP(), 32),
-    "batch-5000": Case("mnist", MLP(), 5000),
-    "50-units": Case("cifar10", MLP(hidden=[50]), 500),
+    "batch-32": Case("cifar10", MLP(), 32, batches=50),
+    "batch-5000": Case("mnist", MLP(), 5000, batches=3),
+    "50-units": Case("cifar10", MLP(hidden=[50]), 500, batches=20),
     "3000-units": Case("mnist", MLP(hidden=[3000]), 500),
-    "deep": Case("mnist", MLP(hidden=[200] * 6), 500),
+    "deep": Case("mnist", MLP(hidden=[200] * 6), 500, damping=0.01),
     "cnn": Case("mnist", CNN(kind="cnn"), 128),
-    "lstm": Case("mnist", RNN(kind="rnn"), 128),
+    "lstm": Case("mnist", RNN(kind="rnn"), 128, batches=10, damping=0.01),
 }
 DEMO = {"demo": Case("mnist_demo", MLP(hidden=[32]), 100)}
 CASES = PAPER | OTHERS | DEMO

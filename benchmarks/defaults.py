@@ -1,5 +1,7 @@
 """Train five kinds of model with each variant's default settings, and print a Markdown table.
 
+python benchmarks/defaults.py HessianFree|KFAC [TASK...]
+
 A cell is the median over five seeds of the final loss as a share of the initial one, with the
 worst seed in brackets. The exit status is 1 if any run ends no lower than it began.
 """
@@ -18,6 +20,7 @@ import adaptive_hf as ahf
 
 STEPS = {32: 250, 512: 50}  # by batch size
 SEEDS = range(5)
+METHODS = {"HessianFree": ahf.HessianFree, "KFAC": ahf.KFAC}
 UPDATES = ("plain", "momentum", "adam")
 
 pixels, digits = load_digits(return_X_y=True)
@@ -56,7 +59,7 @@ TASKS = {
 }
 
 
-def shares(task: str, batch_size: int, update: str) -> list[float]:
+def shares(method: str, task: str, batch_size: int, update: str) -> list[float]:
     body, x, y, loss = TASKS[task]
 
     def new_model(seed: int) -> keras.Model:
@@ -67,7 +70,7 @@ def shares(task: str, batch_size: int, update: str) -> list[float]:
         return float(np.mean(keras.losses.get(loss)(y, trainer(x))))
 
     trainer = ahf.Trainer(new_model(0))
-    trainer.compile(ahf.HessianFree(update), loss)
+    trainer.compile(METHODS[method](update), loss)
     trainer.build_optimizer()
     fresh = [variable.numpy() for variable in trainer.optimizer.variables]
     results = []
@@ -85,10 +88,10 @@ def shares(task: str, batch_size: int, update: str) -> list[float]:
 if __name__ == "__main__":
     print("| Model | Batch | " + " | ".join(f'`"{update}"`' for update in UPDATES) + " |")
     print("| --- " * (2 + len(UPDATES)) + "|")
-    everything = []
-    for task in sys.argv[1:] or TASKS:
+    everything, (method, *tasks) = [], sys.argv[1:]
+    for task in tasks or TASKS:
         for batch_size in STEPS:
-            row = [shares(task, batch_size, update) for update in UPDATES]
+            row = [shares(method, task, batch_size, update) for update in UPDATES]
             cells = " | ".join(f"{np.median(cell):.2g} ({max(cell):.2g})" for cell in row)
             print(f"| {task} | {batch_size} | {cells} |", flush=True)
             everything += row

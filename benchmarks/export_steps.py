@@ -11,7 +11,7 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
 import numpy as np
 import tensorflow as tf
-from cases import CASES, DAMPING, PAPER, Case
+from cases import CASES, PAPER, Case
 
 
 def export(case: Case, path: Path) -> None:
@@ -35,7 +35,7 @@ def export(case: Case, path: Path) -> None:
     arrays = {
         f"{name}_{i}": array for name, group in groups.items() for i, array in enumerate(group)
     }
-    np.savez(path, program=program, network=case.network, damping=DAMPING, **arrays)
+    np.savez(path, program=program, network=case.network, damping=case.damping, **arrays)
 
 
 if __name__ == "__main__":

@@ -40,20 +40,35 @@ def lstm(weights: list, x: jax.Array) -> jax.Array:
     return mlp(weights[3:], h)
 
 
+def linearize(
+    network: Callable, weights: list, x: jax.Array, y: jax.Array
+) -> tuple[list, Callable]:
+    """Return −∇h and v → G v, for softmax cross-entropy."""
+    logits, jvp = jax.linearize(lambda w: network(w, x), weights)
+    vjp = jax.linear_transpose(jvp, weights)
+    p = jax.nn.softmax(logits)
+
+    def gauss_newton(v: list) -> list:
+        u = jvp(v)
+        return vjp(p * (u - jnp.sum(p * u, axis=1, keepdims=True)) / len(x))[0]
+
+    return vjp((jax.nn.one_hot(y, p.shape[1]) - p) / len(x))[0], gauss_newton
+
+
+@partial(jax.jit, static_argnames="network")
+def product(network: Callable, weights: list, x: jax.Array, y: jax.Array, v: list) -> list:
+    return linearize(network, weights, x, y)[1](v)
+
+
 @partial(jax.jit, static_argnames=("network", "iterations"))
 def solve(
     network: Callable, weights: list, x: jax.Array, y: jax.Array, damping: float, iterations: int
 ) -> list:
-    """Return δ after `iterations` of CG on (G + λI) δ = −∇h, for softmax cross-entropy."""
+    """Return δ after `iterations` of CG on (G + λI) δ = −∇h."""
     with jax.default_matmul_precision("float32"):
-        logits, jvp = jax.linearize(lambda w: network(w, x), weights)
-        vjp = jax.linear_transpose(jvp, weights)
-        p = jax.nn.softmax(logits)
-        (descent,) = vjp((jax.nn.one_hot(y, p.shape[1]) - p) / len(x))
+        descent, gauss_newton = linearize(network, weights, x, y)
 
-        def product(v: list) -> list:
-            u = jvp(v)
-            (gv,) = vjp(p * (u - jnp.sum(p * u, axis=1, keepdims=True)) / len(x))
-            return [g + damping * part for g, part in zip(gv, v, strict=True)]
+        def damped(v: list) -> list:
+            return [g + damping * part for g, part in zip(gauss_newton(v), v, strict=True)]
 
-        return jax.scipy.sparse.linalg.cg(product, descent, tol=0.0, maxiter=iterations)[0]
+        return jax.scipy.sparse.linalg.cg(damped, descent, tol=0.0, maxiter=iterations)[0]

@@ -14,17 +14,17 @@ import jax_baseline
 import keras
 import numpy as np
 import tensorflow as tf
-from cases import CASES, CG_ITERATIONS, DAMPING, PAPER, Case
+from cases import CASES, CG_ITERATIONS, LOSS, PAPER, Case
 from timing import side_by_side
 
-BATCHES = 10
+import adaptive_hf as ahf
 
 
 def measure(case: Case) -> tuple[list[float], float]:
     """Return the seconds per step of all three, and how far the first solves differ."""
-    trainer, x, y = case.setup(BATCHES)
+    trainer, x, y = case.setup(case.batches)
     network, start = getattr(jax_baseline, case.network), trainer.model.get_weights()
-    batches = list(zip(np.split(x, BATCHES), np.split(y, BATCHES), strict=True))
+    batches = list(zip(np.split(x, case.batches), np.split(y, case.batches), strict=True))
     weights, resident = jax.device_put((start, batches))
     dataset = (
         tf.data.Dataset.from_tensor_slices((x, y))
@@ -34,7 +34,7 @@ def measure(case: Case) -> tuple[list[float], float]:
 
     def solve(batch: tuple, iterations: int) -> list:
         return jax.block_until_ready(
-            jax_baseline.solve(network, weights, *batch, DAMPING, iterations)
+            jax_baseline.solve(network, weights, *batch, case.damping, iterations)
         )
 
     logs = trainer.train_on_batch(*batches[0], return_dict=True)
@@ -59,13 +59,27 @@ def measure(case: Case) -> tuple[list[float], float]:
     )
     if min(executed) < CG_ITERATIONS:
         sys.exit(f"CG stopped after {min(executed):g} iterations, so the times are not comparable.")
-    return [total / BATCHES for total in seconds], difference
+    return [total / case.batches for total in seconds], difference
+
+
+def product_ratio(case: Case) -> float:
+    """JAX's seconds for one G v over those of `gauss_newton`. Both include the forward pass."""
+    trainer, x, y = case.setup(1)
+    ours, v = ahf.gauss_newton(trainer.model, LOSS, x, y), trainer.model.get_weights()
+    network, arguments = getattr(jax_baseline, case.network), jax.device_put((v, x, y, v))
+    tensors = list(map(tf.constant, v))
+    own, theirs = side_by_side(
+        lambda: ours(tensors),
+        lambda: jax.block_until_ready(jax_baseline.product(network, *arguments)),
+    )
+    return theirs / own
 
 
 if __name__ == "__main__":
-    print("| Case | JAX's solve | Our step | Through `fit` | Difference in δ |")
-    print("| --- " * 5 + "|")
+    print("| Case | JAX's solve | Our step | Through `fit` | Difference in δ | `gauss_newton` |")
+    print("| --- " * 6 + "|")
     for name in sys.argv[1:] or PAPER:
         (*ours, theirs), difference = measure(CASES[name])
         cells = " | ".join(f"{own * 1e3:.1f} ms, {theirs / own:.2f}×" for own in ours)
-        print(f"| {name} | {theirs * 1e3:.1f} ms | {cells} | {difference:.0e} |", flush=True)
+        cells += f" | {difference:.0e} | {product_ratio(CASES[name]):.2f}×"
+        print(f"| {name} | {theirs * 1e3:.1f} ms | {cells} |", flush=True)

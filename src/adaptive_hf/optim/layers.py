@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import keras
 import tensorflow as tf
 
 _CONVOLUTIONAL = ("Conv", "Pooling")
+LONGEST_UNROLLED = 100  # time steps; tracing takes longer with each
 
 
 def all_layers(model: keras.Model) -> list[keras.Layer]:
@@ -53,6 +55,26 @@ def without_cudnn(model: keras.Model) -> Iterator[None]:
     finally:
         for layer, setting in fused.items():
             layer.use_cudnn = setting
+
+
+@contextmanager
+def unrolled(model: keras.Model) -> Iterator[None]:
+    """Write out short recurrences: differentiating a loop twice makes it three times slower."""
+
+    def inner_loop(layer: keras.layers.RNN, sequences: Any, *args: Any, **kwargs: Any) -> Any:
+        length = keras.tree.flatten(sequences)[0].shape[1]
+        layer.unroll = length is not None and 1 < length <= LONGEST_UNROLLED
+        return type(layer).inner_loop(layer, sequences, *args, **kwargs)
+
+    looping = [it for it in all_layers(model) if isinstance(it, keras.layers.RNN) and not it.unroll]
+    for layer in looping:
+        vars(layer)["inner_loop"] = partial(inner_loop, layer)
+    try:
+        yield
+    finally:
+        for layer in looping:
+            layer.unroll = False
+            del vars(layer)["inner_loop"]
 
 
 @contextmanager

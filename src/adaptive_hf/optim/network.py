@@ -9,7 +9,7 @@ import tensorflow as tf
 from keras.src.backend.common.masking import get_keras_mask, set_keras_mask
 
 from adaptive_hf.optim import autodiff
-from adaptive_hf.optim.layers import intercept, suits_forward_mode, without_cudnn
+from adaptive_hf.optim.layers import intercept, suits_forward_mode, unrolled, without_cudnn
 from adaptive_hf.optim.vectors import Tensors, plus, zeros_like
 
 
@@ -51,7 +51,8 @@ class Network:
         return autodiff.pullback(self, weights)
 
     def linearize(self, weights: Tensors) -> autodiff.Linearization:
-        return autodiff.linearize(self, weights, suits_forward_mode(self.model))
+        with unrolled(self.model):
+            return autodiff.linearize(self, weights, suits_forward_mode(self.model))
 
 
 @dataclass(frozen=True, kw_only=True)

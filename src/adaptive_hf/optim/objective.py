@@ -7,7 +7,7 @@ import keras
 import tensorflow as tf
 
 from adaptive_hf.optim import autodiff
-from adaptive_hf.optim.layers import suits_forward_mode
+from adaptive_hf.optim.layers import suits_forward_mode, unrolled
 from adaptive_hf.optim.losses import LossFunction
 from adaptive_hf.optim.network import ChunkedNetwork, Effects, Network, first_rows, rows
 from adaptive_hf.optim.vectors import Tensors, plus, read
@@ -74,7 +74,8 @@ class Objective:
 
     def hessian(self, weights: Tensors) -> autodiff.LinearMap:
         """v → H v: Algorithm 4."""
-        return autodiff.hessian_product(self, weights, suits_forward_mode(self.network.model))
+        with unrolled(self.network.model):
+            return autodiff.hessian_product(self, weights, suits_forward_mode(self.network.model))
 
     def gauss_newton(self, weights: Tensors) -> autodiff.LinearMap:
         """v → Jᵀ H_L J v, plus the penalty's exact curvature: Algorithm 5."""

@@ -1,0 +1,40 @@
+"""Time a study's first-order steps beside Keras's own `fit` on the same arrays and network."""
+
+import os
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+from cases import LOSS, PAPER, examples, new_model, prepared
+from timing import side_by_side
+
+from adaptive_hf.study import optimizers
+from adaptive_hf.study.schema import MLP, Optimizer, Run
+from adaptive_hf.study.session import session_for
+
+BATCH_SIZE, STEPS = 500, 100
+
+
+def measure(dataset: str, method: str) -> list[float]:
+    """Return the seconds per step of both, over one epoch."""
+    x, y = examples(dataset, BATCH_SIZE * STEPS)
+    spec = Optimizer(method=method)
+    sizes = {"batch_size": BATCH_SIZE, "steps": STEPS, "evaluate_every": STEPS}
+    run = Run(dataset=dataset, train_examples=len(y), model=MLP(), optimizer=spec, seed=0, **sizes)
+    session, model = session_for(run, prepared(dataset)), new_model(dataset, x, MLP())
+    model.compile(optimizers.build(spec), LOSS)
+    epochs = 3  # spreads what `fit` spends on taking in the arrays
+    seconds = side_by_side(
+        lambda: [session.step(run, step) for step in range(epochs * STEPS)],
+        lambda: model.fit(x, y, batch_size=BATCH_SIZE, epochs=epochs, verbose=0),
+        rounds=2,
+    )
+    return [total / epochs / STEPS for total in seconds]
+
+
+if __name__ == "__main__":
+    print("| Data | Optimizer | Keras's `fit` | A study | Share |\n" + "| --- " * 5 + "|")
+    for dataset in list(PAPER)[:2]:
+        for method in ("momentum", "adam"):
+            ours, theirs = measure(dataset, method)
+            times = f"{theirs * 1e3:.1f} ms | {ours * 1e3:.1f} ms | {ours / theirs:.2f}"
+            print(f"| {dataset} | {method} | {times} |", flush=True)

@@ -1,0 +1,62 @@
+"""Run what is left of the study `race`, then race `KFAC()` with its defaults through `fit`."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+import keras
+import numpy as np
+import pandas as pd
+from cases import LOSS, examples, new_model
+
+import adaptive_hf as ahf
+from adaptive_hf.analysis import race, race_facts, tables
+from adaptive_hf.analysis.statistics import first_reached
+from adaptive_hf.study.schema import MLP
+
+RESULTS, EPOCHS = Path("results/race"), 30
+
+
+def seconds_through_fit(dataset: str, target: float, seed: int) -> float:
+    """The clock starts before `compile`, and stops for the evaluation after each epoch."""
+    x, y = examples(dataset)
+    model, rows = new_model(dataset, x, MLP(), seed), []
+    started = time.perf_counter()
+
+    def evaluate(*_: object) -> None:
+        nonlocal started
+        stopped = time.perf_counter()
+        loss = np.mean([LOSS(y[i::10], model(x[i::10])) for i in range(10)])
+        rows.append({"train_seconds": stopped - started, "train_loss": loss, "diverged": False})
+        trainer.stop_training = loss <= target
+        started += time.perf_counter() - stopped
+
+    trainer = ahf.Trainer(model)
+    trainer.compile(ahf.KFAC(), LOSS)
+    watch = keras.callbacks.LambdaCallback(on_epoch_end=evaluate)
+    trainer.fit(x, y, batch_size=500, epochs=EPOCHS, callbacks=[watch], verbose=0)
+    return first_reached(pd.DataFrame(rows), np.log(target), "train_seconds")
+
+
+def show(header: list[str], *rows: list[str]) -> None:
+    print(
+        *(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)), "", sep="\n"
+    )
+
+
+if __name__ == "__main__":
+    subprocess.run([sys.executable, "-m", "snakemake", "--cores", "all", "race"], check=True)
+    curves = tables.read(RESULTS / "curves.csv")
+    standings = race.standings(curves, race.entrants(tables.read_study(RESULTS)))
+    show(*race_facts.table(standings))
+    rows = []
+    for tuned in standings[standings.optimizer == "kfac"].itertuples():
+        seeds = map(int, curves.seed.unique())
+        own = np.mean([seconds_through_fit(tuned.dataset, tuned.target, seed) for seed in seeds])
+        ratios = (tuned.first_order * tuned.seconds / own, own / tuned.seconds)
+        rows.append([tuned.dataset, f"{own:.1f}", *(f"{ratio:.2f}×" for ratio in ratios)])
+    show(["data", "seconds through `fit`", "against first-order", "over the tuned time"], *rows)
