@@ -74,13 +74,18 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    """Merge key by key. A list of optimizers selects them; a new model kind starts afresh."""
+    """Merge key by key; `false` drops a mapping.
+
+    A list of optimizers selects them, and a new kind of model starts afresh.
+    """
     merged = dict(base)
     for key, new in changes.items():
         old = base.get(key)
         old = old if isinstance(old, dict) else {}
         if key == "optimizers" and isinstance(new, list):
             merged[key] = {str(name): old.get(str(name)) for name in new}
+        elif new is False and old:
+            del merged[key]
         elif isinstance(new, dict):
             same_kind = new.get("kind", old.get("kind")) == old.get("kind")
             merged[key] = _merge(old if same_kind else {}, new)
