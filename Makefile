@@ -32,7 +32,7 @@ verify: $(INSTALLED)
 	$(BIN)/python -m snakemake --cores all verify
 
 # Replace the committed results by the current code's, for every study that has been tuned.
-TUNED := $(filter paper sensitivity architectures,$(basename $(notdir $(wildcard config/tuned/*.csv))))
+TUNED := $(filter paper race sensitivity architectures,$(basename $(notdir $(wildcard config/tuned/*.csv))))
 
 reference: $(INSTALLED)
 	$(BIN)/python -m snakemake --cores all $(TUNED) lecture \

@@ -1,7 +1,10 @@
 """The committed results can be redrawn, and `verify` notices when they or the code are altered."""
 
+import pandas as pd
 import pytest
-from checkout import Checkout
+from checkout import ROOT, Checkout
+
+from adaptive_hf.study import config
 
 VERIFY_DEMO = ("results/verify/mnist_demo.ok",)
 CHECK = ("-m", "adaptive_hf.analysis.jobs", "check", "report/reference")
@@ -51,3 +54,9 @@ def test_an_altered_gv_or_update_rule_fails(checkout):
     assert "of hf at step" in output
     assert "of momentum at step" in output
     assert "of sgd at step" not in output
+
+
+def test_the_races_targets_are_the_lowest_losses_of_the_first_order_trials():
+    lowest = pd.read_csv(ROOT / "config/tuned/race_target.csv").groupby("dataset").score.min()
+    (race,) = config.load(ROOT / "config/race.yaml").variants.values()
+    assert race.targets == pytest.approx(dict(lowest), rel=5e-4)

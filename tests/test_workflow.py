@@ -145,3 +145,25 @@ def test_one_core_gives_the_same_losses(checkout):
     shutil.rmtree(checkout.path / "results")
     checkout.snakemake("results/mine/curves.csv", cores="1")
     assert curves(checkout).drop(columns="train_seconds").equals(before)
+
+
+RACE = """\
+extends: mine
+targets: {"%s": 0.66}
+steps: 40
+evaluate_every: 4
+tuning: {trials: 2, extra_trials: 0, whole_runs: true}
+optimizers:
+  wild: {learning_rate: 1e-9, steps: 8}
+  hf_adam: false
+  kfac: {step_bound: {search: [1, 10]}}
+"""
+
+
+def test_a_race_is_tuned_runs_alone_and_reports_its_winner_and_misses(checkout):
+    (checkout.path / "config/sprint.yaml").write_text(RACE % DATA)
+    checkout.snakemake("tune_sprint")
+    assert "Execute 2 jobs" not in checkout.snakemake("sprint").split("Training", 1)[1]
+    page = (checkout.path / "results/sprint/report.html").read_text()
+    assert "K-FAC arrived first" in page
+    assert "<td>wild</td><td>> " in re.sub(r"\s*\n\s*", "", page)

@@ -91,9 +91,10 @@ class Unbuilt(keras.Model):
         return self.dense(x)
 
 
-def test_backup_and_restore_resumes_with_the_optimizers_state(tmp_path):
+@pytest.mark.parametrize("method", ["HessianFree", "KFAC"])
+def test_backup_and_restore_resumes_with_the_optimizers_state(tmp_path, method):
     def fit(*extra):
-        trainer = trainer_for(model := Unbuilt(), ahf.HessianFree("adam", 0.01))
+        trainer = trainer_for(model := Unbuilt(), getattr(ahf, method)("adam", 0.01))
         trainer.fit(X, Y, epochs=4, shuffle=False, callbacks=list(extra), verbose=0)
         return flat(model.get_weights())
 

@@ -74,7 +74,7 @@ def sample(
     calls = {
         layer: calls
         for layer, calls in tapped.calls.items()
-        if all(_is_open(call, weights[0].graph) for call in calls)
+        if all(_is_open(call) for call in calls)
     }
     preactivations = {id(layer): [call.preactivation for call in calls[layer]] for layer in calls}
     gradient, cotangents = tapped.backpropagate(noise, (weights, preactivations))
@@ -86,7 +86,8 @@ def sample(
         a = tf.concat([_kernel_inputs(block.layer, x) for x in inputs], 0)
         u = [tf.reshape(part, (-1, block.outputs.size)) for part in cotangents[id(block.layer)]]
         count = tf.cast(tf.shape(a)[0], a.dtype)
-        return Sample(a / tf.sqrt(count), tf.concat(u, 0), not depends(inputs, on=weights))
+        reads_data = not (tf.executing_eagerly() or depends(inputs, on=weights))
+        return Sample(a / tf.sqrt(count), tf.concat(u, 0), reads_data)
 
     def from_gradient(block: Block) -> Sample:
         """If g has covariance A ⊗ S, then g gᵀ and gᵀg average tr(S) A and tr(A) S.
@@ -139,9 +140,10 @@ def _is_plain_convolution(layer: keras.Layer) -> bool:
     )
 
 
-def _is_open(call: Call, graph: tf.Graph) -> bool:
+def _is_open(call: Call) -> bool:
     """A call inside a loop, or on a sparse tensor, cannot be read."""
-    return isinstance(call.inputs, tf.Tensor) and call.preactivation.graph is graph
+    here = tf.executing_eagerly() or call.preactivation.graph is tf.compat.v1.get_default_graph()
+    return here and isinstance(call.inputs, tf.Tensor)
 
 
 def _kernel_inputs(layer: keras.Layer, x: tf.Tensor) -> tf.Tensor:

@@ -70,9 +70,11 @@ class KFAC(SecondOrder):
         settings = Options(**options)
         super().__init__(update, learning_rate, guard, name)
         self.options = settings
+        self._blocks: list[blocks.Block] = []
 
     def build_for(self, model: keras.Model) -> None:
-        super().build_for(model)
+        if self._blocks:
+            return
         new_variable = partial(self.add_variable, dtype=model.trainable_variables[0].dtype)
         self.damping = new_variable((), keras.initializers.Constant(self.options.damping))
         self.step_bound = new_variable((), keras.initializers.Constant(self.options.step_bound))

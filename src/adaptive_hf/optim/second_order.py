@@ -84,7 +84,7 @@ class SecondOrder(keras.Optimizer):
         return lambda data: None
 
     def build_for(self, model: keras.Model) -> None:
-        self.build(model.trainable_variables)
+        """Add, once, any state that depends on the layers. Keras's `build` sees only weights."""
 
     def build(self, variables: list[keras.Variable]) -> None:
         super().build(variables)

@@ -104,12 +104,10 @@ class Trainer(keras.Model):
             self.model.load_weights(filepath, *args, **kwargs)
 
     def build_optimizer(self) -> None:
-        if self.optimizer.built:
-            return
+        if not self.optimizer.built:
+            self.optimizer.build(self.model.trainable_variables)
         if isinstance(self.optimizer, SecondOrder):
             self.optimizer.build_for(self.model)
-        else:
-            self.optimizer.build(self.model.trainable_variables)
 
     def _maybe_symbolic_build(self, iterator: Any = None, data_batch: Any = None) -> None:
         # Keras calls this ahead of the callbacks, and BackupAndRestore needs weights by then.

@@ -34,10 +34,7 @@ class Inputs:
             tf.constant(np.concatenate([x, test.x])),
             lambda rows: (tf.cast(rows, tf.float32) - mean) * scale,
         )
-        started = time.perf_counter()
-        if whiten:
-            self._serve(self._whitened(whiten), lambda rows: rows)
-        self.whitening_seconds = time.perf_counter() - started
+        self.whitening_seconds = self._whiten(whiten) if whiten else 0.0
 
     def indices(self, run: Run, step: int) -> tf.Tensor:
         """A step's batch depends on the seed alone, so it is the same for every optimizer."""
@@ -55,17 +52,29 @@ class Inputs:
         labels = self._labels
         self.gather, self._compiled_gather = gather, Compiled(gather, xla=True)
 
-    def _whitened(self, damping: float) -> tf.Tensor:
-        """Return X L⁻ᵀ, where L Lᵀ is the covariance plus `damping` times its mean eigenvalue."""
-        width, sample = int(np.prod(self.shape)), self.train[:WHITENING_EXAMPLES]
+    def _whiten(self, damping: float) -> float:
+        """Serve X L⁻ᵀ, where L Lᵀ is the covariance plus `damping` times its mean eigenvalue.
+
+        Return the seconds that this took for the training set.
+        """
+        started, width = time.perf_counter(), int(np.prod(self.shape))
+        sample = self.train[:WHITENING_EXAMPLES]
         rows = (tf.reshape(x, (-1, width)) for x, _ in self.chunks(sample))
         covariance = sum(tf.matmul(x, x, transpose_a=True) for x in rows) / len(sample)
         identity, variance = tf.eye(width), tf.linalg.trace(covariance) / width
         root = tf.linalg.cholesky(covariance + damping * variance * identity)
         transform = tf.transpose(tf.linalg.triangular_solve(root, identity))
-        everything = np.concatenate([self.train, self.test])
-        parts = [tf.reshape(x, (-1, width)) @ transform for x, _ in self.chunks(everything)]
-        return tf.reshape(tf.concat(parts, axis=0), (-1, *self.shape))
+        whitened = tf.Variable(tf.zeros((len(self._labels), width)))
+
+        def fill(indices: np.ndarray) -> None:
+            for start, (x, _) in zip(indices[::CHUNK], self.chunks(indices), strict=True):
+                whitened[start : start + len(x)].assign(tf.reshape(x, (-1, width)) @ transform)
+
+        fill(self.train)
+        seconds = time.perf_counter() - started
+        fill(self.test)
+        self._serve(tf.reshape(whitened, (-1, *self.shape)), lambda rows: rows)
+        return seconds
 
 
 @lru_cache(maxsize=1)
