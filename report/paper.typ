@@ -81,9 +81,12 @@ reflect seeds only, not the luck of tuning.
   tuned and with a learning-rate schedule, reached in 50 epochs of the paper's network. It was fixed
   before any method was tuned for it. K-FAC's first input factor amounts to whitening the data, so Adam on
   whitened inputs is the control. The race is about fitting the training set: every such fit overfits, and
-  the fastest need not give the best test accuracy.
+  the fastest need not give the best test accuracy. HF's runs are cut short, and the averaged one was tuned
+  for the fewer steps that it takes, which favours it per iteration. K-FAC is by James Martens and Roger
+  Grosse, _Optimizing neural networks with Kronecker-factored approximate curvature_ (2015).
 
   #race.results(facts.race, folder: "race/")
+  #tabulate(facts.race.machines)[The race's hardware, versions and commit.]
 ]
 
 #if "lecture" in facts [
