@@ -28,7 +28,7 @@ ONE_STEP = "extends: paper\nsteps: 1\nseeds: [0]\n"
 def fixed_seconds(folder: Path) -> float:
     """Run every job of `paper` for one step: all its imports, compilation and scheduling."""
     shutil.copy("Snakefile", folder)
-    for part in ("config", "workflow"):
+    for part in ("config", "profiles", "workflow"):
         shutil.copytree(part, folder / part)
     for path in map(prepared, PAPER):
         (folder / path).parent.mkdir(parents=True, exist_ok=True)

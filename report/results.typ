@@ -42,7 +42,7 @@
 #let tuning(study) = if study.tuning != none [
   Each optimizer had #study.tuning.trials quasi-random trials on each data set, on a seed that the
   results do not use. The last ones searched around the leader without regard to the range's bounds.
-  A trial's score is its training loss when it stopped. #edges(study)
+  A trial's score is its training loss when it stopped, which poor trials may do early. #edges(study)
 ]
 
 #let settings(study) = {

@@ -25,7 +25,7 @@ import psutil
 
 def copy_workflow(source: Path, target: Path) -> None:
     shutil.copy(source / "Snakefile", target)
-    for folder in ("config", "workflow", "report"):
+    for folder in ("config", "profiles", "workflow", "report"):
         shutil.copytree(source / folder, target / folder)
 
 

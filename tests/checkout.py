@@ -14,7 +14,7 @@ ROOT = Path(__file__).parents[1]
 class Checkout:
     def __init__(self, parent):
         self.path = parent / 'it\'s my "copy"'
-        for folder in ("src", "config", "workflow", "report", "scripts"):
+        for folder in ("src", "config", "profiles", "workflow", "report", "scripts"):
             shutil.copytree(ROOT / folder, self.path / folder)
         shutil.copy(ROOT / "Snakefile", self.path)
         shutil.copy(ROOT / "README.md", self.path)

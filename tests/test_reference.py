@@ -1,12 +1,14 @@
 """The committed results can be redrawn, and `verify` notices when they or the code are altered."""
 
+import re
+
 import pandas as pd
 import pytest
 from checkout import ROOT, Checkout
 
 from adaptive_hf.study import config
 
-VERIFY_DEMO = ("results/verify/mnist_demo.ok",)
+VERIFY_DEMO = ("results/verify/mnist_demo.test.ok",)
 CHECK = ("-m", "adaptive_hf.analysis.jobs", "check", "report/reference")
 
 
@@ -60,3 +62,12 @@ def test_the_races_targets_are_the_lowest_losses_of_the_first_order_trials():
     lowest = pd.read_csv(ROOT / "config/tuned/race_target.csv").groupby("dataset").score.min()
     (race,) = config.load(ROOT / "config/race.yaml").variants.values()
     assert race.targets == pytest.approx(dict(lowest), rel=5e-4)
+
+
+def test_no_two_calls_of_verify_share_a_file_that_could_stand_in_for_a_check(checkout):
+    first, second = (
+        set(re.findall(r"results/verify/\S+\.ok", checkout.snakemake("verify", "--dry-run")))
+        for _ in range(2)
+    )
+    assert first
+    assert not first & second

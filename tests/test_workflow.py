@@ -66,6 +66,10 @@ def test_the_report_keeps_a_users_text_and_a_diverged_run(checkout):
     assert set(curves(checkout).query("diverged == 'True'").optimizer) == {"wild"}
 
 
+def test_the_profile_that_reruns_incomplete_jobs_is_found(checkout):
+    assert "workflow specific profile profiles/default" in checkout.snakemake("mine", "--dry-run")
+
+
 def test_snakemakes_own_report(checkout):
     checkout.snakemake("mine", "--report", "snakemake.html")
     assert "loss.png" in (checkout.path / "snakemake.html").read_text()

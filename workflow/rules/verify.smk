@@ -1,9 +1,12 @@
-# The checks leave only temporary files, so they run every time.
+import uuid
+
+# Each call asks for files of its own, so what a failed or killed one left cannot stand in for a check.
+CHECKED = f"results/verify/{{dataset}}.{uuid.uuid4().hex}.ok"
 
 
 rule verify:
     input:
-        plainly(lambda _: expand("results/verify/{dataset}.ok", dataset=studies.verifiable())),
+        plainly(lambda _: expand(CHECKED, dataset=studies.verifiable())),
     localrule: True
     params:
         folders=sorted(str(path.parent) for path in studies.REFERENCE.rglob("study.json")),
@@ -17,7 +20,7 @@ rule retrain_opening:
     input:
         lambda w: studies.arrays(w.dataset),
     output:
-        temp(touch("results/verify/{dataset}.ok")),
+        temp(touch("results/verify/{dataset}.{call}.ok")),
     params:
         study=lambda w: studies.verifiable()[w.dataset],
     shell:

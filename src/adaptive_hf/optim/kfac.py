@@ -48,7 +48,7 @@ class KFAC(SecondOrder):
     """
 
     DEFAULT_RATES: ClassVar = {
-        "plain": 0.1,
+        "plain": 0.03,
         "momentum": 0.01,
         "nesterov": 0.01,
         "adagrad": 0.05,
