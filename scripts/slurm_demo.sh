@@ -54,7 +54,7 @@ printf '#!/bin/sh\nSLURM_CONF=%s exec %s "$@"\n' "$SLURM_CONF" "$(command -v sru
 chmod +x "$work/bin/srun"
 PATH="$work/bin:$PATH"
 
-cp -r Snakefile config workflow report "$work/checkout"
+cp -r Snakefile config profiles workflow report "$work/checkout"
 cd "$work/checkout"
 # This cluster keeps no accounts.
 snakemake "$study" --profile workflow/profiles/slurm --retries 0 \
