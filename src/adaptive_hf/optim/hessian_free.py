@@ -1,7 +1,7 @@
 """Hessian-free optimization (the paper's Algorithm 6) and its adaptive variants (section 3.6)."""
 
 from dataclasses import asdict, dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 import keras
 import tensorflow as tf
@@ -88,14 +88,6 @@ class HessianFree(SecondOrder):
         **options: The fields of `Options`.
     """
 
-    DEFAULT_RATES: ClassVar = {
-        "plain": 0.1,
-        "momentum": 0.01,
-        "nesterov": 0.01,
-        "adagrad": 0.05,
-        "rmsprop": 1e-3,
-        "adam": 3e-3,
-    }
     LOGS = ("damping", "rho", "cg_iterations", "cg_stop", "step_size", "guard_interventions")
 
     def __init__(

@@ -47,14 +47,7 @@ class KFAC(SecondOrder):
         **options: The fields of `Options`.
     """
 
-    DEFAULT_RATES: ClassVar = {
-        "plain": 0.03,
-        "momentum": 0.01,
-        "nesterov": 0.01,
-        "adagrad": 0.05,
-        "rmsprop": 1e-3,
-        "adam": 3e-3,
-    }
+    DEFAULT_RATES: ClassVar = SecondOrder.DEFAULT_RATES | {"plain": 0.03}
     LOGS = ("step_size", "guard_interventions")
     DIFFERENTIATES_TWICE = False
 

@@ -48,7 +48,14 @@ def gradient_proposal(rule: keras.Optimizer, objective: Objective) -> Proposal:
 class SecondOrder(keras.Optimizer):
     """Base of the optimizers that hand their direction δ to an update rule, as `apply(-δ)`."""
 
-    DEFAULT_RATES: ClassVar[dict[str, float]]
+    DEFAULT_RATES: ClassVar = {
+        "plain": 0.1,
+        "momentum": 0.01,
+        "nesterov": 0.01,
+        "adagrad": 0.05,
+        "rmsprop": 1e-3,
+        "adam": 3e-3,
+    }
     LOGS: ClassVar[tuple[str, ...]]
     DIFFERENTIATES_TWICE: ClassVar = True  # the network, that is
     chunk_size: int | None = None

@@ -73,14 +73,13 @@ def search_whole_runs(
             trial.steps, trial.score, trial.arrival = race(_settings(run, trial), int(deadline))
             trials.append(trial)
 
-    first = _first_round(run, tuning)
     if first_trial:
         point = [
             _position(key, limits, first_trial[key]) if key in first_trial else 0.5
             for key, limits in run.optimizer.ranges.items()
         ]
-        first = [Trial(np.array(point), round=1), *_first_round(run, tuning, fewer=1)]
-    attempt(first)
+        attempt([Trial(np.array(point), round=1)])
+    attempt(_first_round(run, tuning, fewer=len(trials)))
     attempt(_second_round(leader(), tuning))
     return _rows(run, trials, leader())
 
