@@ -15,7 +15,7 @@ from cases import LOSS, examples, new_model
 
 import adaptive_hf as ahf
 from adaptive_hf.analysis import race, race_facts, tables
-from adaptive_hf.analysis.statistics import first_reached
+from adaptive_hf.study.curves import first_reached
 from adaptive_hf.study.schema import MLP
 
 RESULTS, EPOCHS = Path("results/race"), 30

@@ -7,7 +7,8 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from adaptive_hf.analysis import claims
-from adaptive_hf.analysis.statistics import final_log_loss, first_reached, log_spread, t_interval
+from adaptive_hf.analysis.statistics import final_log_loss, log_spread, t_interval
+from adaptive_hf.study.curves import first_reached
 
 STEPS = np.arange(0, 1001, 25)
 WOBBLE = (-1.0) ** np.arange(len(STEPS))

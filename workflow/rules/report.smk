@@ -23,7 +23,7 @@ rule typeset:
         "results/{folder}/figures",
         lambda w: studies.report_tables(w.folder),
         sorted(Path("report").glob("*.typ")),
-        code("analysis/*.py"),
+        code("analysis/*.py", "study/curves.py"),
     output:
         "results/{folder}/report.html",
         report("results/{folder}/report.pdf", category="Report"),

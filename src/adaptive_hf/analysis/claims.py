@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from adaptive_hf.analysis.statistics import final_log_loss, first_reached, log_spread, t_interval
+from adaptive_hf.analysis.statistics import final_log_loss, log_spread, t_interval
+from adaptive_hf.study.curves import first_reached
 
 FIRST_ORDER = ("sgd", "momentum", "adam")
 SECOND_ORDER = ("hf", "hf_momentum", "hf_adam")
@@ -68,7 +69,7 @@ def _iterations(runs: pd.DataFrame) -> Iterator[dict[str, Any]]:
     baseline = final[rivals].mean().idxmin()
     steps = scores(runs, lambda curve: first_reached(curve, final[baseline][curve.seed.iloc[0]]))
     # A miss scores the run's length, which flatters it; `verdict` makes up for that.
-    log_steps = np.log(steps.clip(upper=runs.step.max()))
+    log_steps = np.log(steps.clip(1, runs.step.max()))
     for optimizer in (name for name in SECOND_ORDER if name in final):
         yield {
             "metric": "iterations",

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-SMALLEST_LOSS = 1e-12  # a float32 loss can round to zero, which has no logarithm
+from adaptive_hf.study.curves import log_losses
+
 SMALLEST_SPREAD = 1e-6
 DIVERGED_SPREAD = 1.0
 MIN_POINTS_FOR_SPREAD = 6
@@ -20,7 +21,7 @@ class Interval(NamedTuple):
 
 def final_log_loss(curve: pd.DataFrame) -> float:
     """Mean log training loss over the last tenth. A diverged run scores its initial loss."""
-    log_loss = _log_loss(curve)
+    log_loss = log_losses(curve)
     if curve.diverged.any():
         return float(log_loss[0])
     return float(log_loss[curve.step > 0.9 * curve.step.max()].mean())
@@ -36,25 +37,14 @@ def log_spread(curve: pd.DataFrame) -> float:
     late = curve[curve.step >= curve.step.max() / 2]
     if len(late) < MIN_POINTS_FOR_SPREAD:
         return np.nan
-    steps, log_loss = late.step.to_numpy(), _log_loss(late)
+    steps, log_loss = late.step.to_numpy(), log_losses(late)
     residuals = log_loss - np.polynomial.Polynomial.fit(steps, log_loss, 2)(steps)
     return float(np.log(max(residuals.std(ddof=3), SMALLEST_SPREAD)))
 
 
-def first_reached(curve: pd.DataFrame, log_target: float, clock: str = "step") -> float:
-    """When the log loss first falls to the target, interpolated; infinity for a miss."""
-    times, log_loss = curve[clock].to_numpy(), _log_loss(curve)
-    reached = np.flatnonzero(log_loss <= log_target)
-    if curve.diverged.any() or not len(reached):
-        return np.inf
-    i = reached[0]
-    crossing = np.interp(log_target, log_loss[[i, i - 1]], times[[i, i - 1]]) if i else times[0]
-    return max(float(crossing), float(clock == "step"))  # a count of steps must have a logarithm
-
-
 def log_loss_at(curve: pd.DataFrame, clock: str, moment: float) -> float:
     """Interpolated. A diverged run scores its initial loss."""
-    log_loss = _log_loss(curve)
+    log_loss = log_losses(curve)
     return float(log_loss[0] if curve.diverged.any() else np.interp(moment, curve[clock], log_loss))
 
 
@@ -65,7 +55,3 @@ def t_interval(differences: pd.Series) -> Interval:
         return Interval(mean, np.nan, np.nan)
     half_width = stats.t.ppf(0.975, len(differences) - 1) * differences.sem(skipna=False)
     return Interval(mean, mean - half_width, mean + half_width)
-
-
-def _log_loss(curve: pd.DataFrame) -> np.ndarray:
-    return np.log(np.maximum(curve.train_loss.to_numpy(), SMALLEST_LOSS))

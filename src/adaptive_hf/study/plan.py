@@ -37,7 +37,7 @@ class Job(Strict):
         search = self.tuning and [
             self.tuning.model_dump(),
             self.first_trial,
-            identity.of_files([TUNING_CODE]),
+            identity.of_files(TUNING_CODE),
         ]
         run = identity.of_run(self.run, data_name(self.run.dataset))
         labels = "-".join(map(_slug, self.labels.values())).removeprefix(f"{DEFAULT_VARIANT}-")
@@ -45,7 +45,7 @@ class Job(Strict):
 
 
 ROWS_PER_TRIAL = 40
-TUNING_CODE = identity.PACKAGE / "study/tuning.py"
+TUNING_CODE = [identity.PACKAGE / f"study/{name}.py" for name in ("curves", "tuning")]
 DATA_CODE = [identity.PACKAGE / f"study/{name}.py" for name in ("data", "download", "sources")]
 
 

@@ -12,8 +12,8 @@ import pandas as pd
 from scipy.special import expit, logit
 from scipy.stats import qmc
 
-from adaptive_hf.analysis.statistics import first_reached
 from adaptive_hf.study import StudyError, training
+from adaptive_hf.study.curves import first_reached
 from adaptive_hf.study.plan import Job
 from adaptive_hf.study.schema import FRACTIONS, Range, Run, Tuning
 from adaptive_hf.study.store import Record
