@@ -5,6 +5,7 @@ import keras
 import numpy as np
 import pytest
 import reference
+import tensorflow as tf
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from keras import layers
@@ -15,6 +16,8 @@ from scipy.special import expit, softmax
 from small import batches, chain, cross_entropy, direction, mlp
 
 import adaptive_hf as ahf
+from adaptive_hf.optim.compiling import Compiled
+from adaptive_hf.optim.layers import LONGEST_UNROLLED, suits_forward_mode
 from adaptive_hf.optim.losses import loss_function
 from adaptive_hf.optim.objective import Objective
 from adaptive_hf.optim.vectors import read
@@ -27,13 +30,31 @@ def normal(*shape):
     return np.random.default_rng(3).normal(size=shape)
 
 
+def as_in_a_step(kind):
+    """A step uses forward mode where the model allows, which the public products never do."""
+
+    def product(model, loss, x, y, sample_weight=None, chunk_size=None):
+        data = [None if part is None else tf.constant(part) for part in (x, y, sample_weight)]
+        total = loss_function(model, loss)
+
+        def multiply(v):
+            objective = Objective.of(model, total, data).in_chunks(chunk_size)
+            return objective.curvature(read(model.trainable_variables), kind)(v)
+
+        return lambda v: Compiled(multiply, xla=not chunk_size)([tf.constant(part) for part in v])
+
+    return product
+
+
 def assert_dense(model, loss, x, y, output_hessian, twin=None, **options):
     """`output_hessian` maps the flat outputs of `twin`, by default the model itself, to H_L."""
     outputs, j = dense.model_jacobian(twin or model, x)
     v = direction(model)
-    product = ahf.gauss_newton(model, loss, x, y, **options)(v)
     expected = j.T @ output_hessian(outputs) @ j @ flat(v)
-    assert_allclose(flat(product), expected, atol=1e-6 * np.abs(expected).max())
+    forward = [as_in_a_step("gauss_newton")] if suits_forward_mode(model) else []
+    for product in [ahf.gauss_newton, *forward]:
+        found = product(model, loss, x, y, **options)(v)
+        assert_allclose(flat(found), expected, atol=1e-6 * np.abs(expected).max())
 
 
 def mean_square(outputs):
@@ -54,9 +75,10 @@ def test_gradient_and_products_match_algorithms_1_4_and_5():
     evaluation = objective.evaluate(read(model.trainable_variables))
     assert_allclose(evaluation.loss, reference.loss(weights, x, y), rtol=1e-13)
     assert_allclose(flat(evaluation.gradient), flat(reference.gradient(weights, x, y)), atol=1e-13)
-    for product, exact in [(ahf.hessian, True), (ahf.gauss_newton, False)]:
-        expected = reference.curvature_product(weights, x, y, v, exact)
-        assert_allclose(flat(product(model, cross_entropy(), x, y)(v)), flat(expected), atol=1e-12)
+    for kind in ("hessian", "gauss_newton"):
+        expected = flat(reference.curvature_product(weights, x, y, v, exact=kind == "hessian"))
+        for product in (getattr(ahf, kind), as_in_a_step(kind)):
+            assert_allclose(flat(product(model, cross_entropy(), x, y)(v)), expected, atol=1e-12)
 
 
 def test_hv_matches_the_dense_hessian():
@@ -237,6 +259,11 @@ def test_g_is_symmetric_linear_and_positive_semidefinite(blocks):
         flat(product([a - 3 * b for a, b in zip(u, v, strict=True)])), gu - 3 * gv, atol=1e-8
     )
     assert flat(v) @ gv >= 0
+
+
+def test_gv_for_a_sequence_too_long_to_unroll():
+    model = chain((LONGEST_UNROLLED + 1, 1), layers.SimpleRNN(1))
+    assert_dense(model, "mse", normal(2, LONGEST_UNROLLED + 1, 1), normal(2, 1), mean_square)
 
 
 def test_a_misshapen_vector_is_refused():

@@ -63,8 +63,9 @@ def _product(
     check_derivatives(first_rows(network, chunk_size))
 
     def multiply(data: Any, weights: Tensors, state: Tensors, v: Tensors) -> Tensors:
-        objective = Objective.of(model, total, data, training, state).in_chunks(chunk_size)
-        return objective.curvature(weights, kind)(v)
+        # Forward mode would multiply the data's zero tangent by the weights in every product.
+        objective = Objective.of(model, total, data, training, state, forward_mode=False)
+        return objective.in_chunks(chunk_size).curvature(weights, kind)(v)
 
     compiled = Compiled(multiply, xla=not chunk_size and suits_xla(network))
 

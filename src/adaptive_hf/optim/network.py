@@ -9,7 +9,7 @@ import tensorflow as tf
 from keras.src.backend.common.masking import get_keras_mask, set_keras_mask
 
 from adaptive_hf.optim import autodiff
-from adaptive_hf.optim.layers import intercept, suits_forward_mode, unrolled, without_cudnn
+from adaptive_hf.optim.layers import intercept, unrolled, without_cudnn
 from adaptive_hf.optim.vectors import Tensors, plus, zeros_like
 
 
@@ -33,6 +33,7 @@ class Network:
     variables: list[keras.Variable]  # what the weights stand for
     state: Tensors
     training: bool = True
+    forward_mode: bool = False  # for J v
 
     def __call__(self, weights: Tensors) -> tuple[Tensors, Effects]:
         fixed = self.model.non_trainable_variables
@@ -52,7 +53,7 @@ class Network:
 
     def linearize(self, weights: Tensors) -> autodiff.Linearization:
         with unrolled(self.model):
-            return autodiff.linearize(self, weights, suits_forward_mode(self.model))
+            return autodiff.linearize(self, weights, self.forward_mode)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,7 +125,7 @@ class ChunkedNetwork(Network):
     def _chunk(self, start: tf.Tensor, state: Tensors, dtype: Any) -> tuple[Network, tf.Tensor]:
         x = rows(self.x, start, start + self.chunk_size)
         size = tf.minimum(self.chunk_size, batch_size(self.x) - start)
-        chunk = Network(self.model, x, self.variables, state, self.training)
+        chunk = Network(self.model, x, self.variables, state, self.training, self.forward_mode)
         return chunk, tf.cast(size, dtype) / batch_size(self.x)
 
     def _loop(self, body: Callable[..., Any], initial: Any) -> tuple[Tensors, Any]:

@@ -39,12 +39,13 @@ class Objective:
         data: Any,
         training: bool = True,
         state: Tensors | None = None,
+        forward_mode: bool = True,
     ) -> "Objective":
         x, y, sample_weight = keras.utils.unpack_x_y_sample_weight(data)
         state = read(model.non_trainable_variables) if state is None else state
-        return cls(
-            Network(model, x, model.trainable_variables, state, training), loss, y, sample_weight
-        )
+        forward_mode = forward_mode and suits_forward_mode(model)
+        network = Network(model, x, model.trainable_variables, state, training, forward_mode)
+        return cls(network, loss, y, sample_weight)
 
     def in_chunks(self, size: int | None) -> "Objective":
         if size is None:
@@ -75,7 +76,7 @@ class Objective:
     def hessian(self, weights: Tensors) -> autodiff.LinearMap:
         """v → H v: Algorithm 4."""
         with unrolled(self.network.model):
-            return autodiff.hessian_product(self, weights, suits_forward_mode(self.network.model))
+            return autodiff.hessian_product(self, weights, self.network.forward_mode)
 
     def gauss_newton(self, weights: Tensors) -> autodiff.LinearMap:
         """v → Jᵀ H_L J v, plus the penalty's exact curvature: Algorithm 5."""
