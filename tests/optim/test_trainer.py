@@ -160,3 +160,21 @@ assert settings() == before
 assert not {"snakemake", "seaborn", "tensorflow_datasets", "typst"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize("chosen", [None, True])
+def test_fit_turns_off_the_autotuner_unless_the_user_has_chosen(chosen, monkeypatch):
+    options, iterated = tf.data.Options(), []
+    kind = type(iter(tf.data.Dataset.range(1)))
+    begin = kind.__init__
+    if chosen:
+        options.autotune.enabled = chosen
+
+    def spy(iterator, dataset):
+        iterated.append(dataset.options().autotune.enabled)
+        begin(iterator, dataset)
+
+    monkeypatch.setattr(kind, "__init__", spy)
+    data = tf.data.Dataset.from_tensors((X, Y)).with_options(options)
+    trainer_for(mlp(), keras.optimizers.SGD()).fit(data, shuffle=False, verbose=0)
+    assert set(iterated) == {bool(chosen)}

@@ -64,7 +64,7 @@ class FullFactor(Factor):
         self.matrix.assign(kept * self.matrix + (1 - kept) * latest)
 
     def _invert(self, damping: tf.Tensor) -> None:
-        half = _inverse_root(self.matrix + damping * tf.eye(self.size, dtype=damping.dtype))
+        half = inverse_root(self.matrix + damping * tf.eye(self.size, dtype=damping.dtype))
         self.inverse.assign(tf.matmul(half, half, transpose_a=True))
 
 
@@ -103,7 +103,7 @@ class LowRankFactor(Factor):
         shift = SKETCH_SHIFT * mean + np.finfo(np.float32).tiny
         image += shift * basis
         core = tf.matmul(basis, image, transpose_a=True)
-        half = tf.transpose(_inverse_root((core + tf.transpose(core)) / 2))
+        half = tf.transpose(inverse_root((core + tf.transpose(core)) / 2))
         gram = tf.matmul(image, image, transpose_a=True)
         eigenvalues, rotation = tf.linalg.eigh(tf.matmul(half, gram @ half, transpose_a=True))
         self.basis.assign(tf.cast(image @ (half @ rotation / tf.sqrt(eigenvalues)), rows.dtype))
@@ -120,7 +120,7 @@ def new_factor(size: int, rank: int, new_variable: NewVariable) -> Factor:
     return LowRankFactor(size, rank, new_variable)
 
 
-def _inverse_root(matrix: tf.Tensor) -> tf.Tensor:
+def inverse_root(matrix: tf.Tensor) -> tf.Tensor:
     """Return L⁻¹ for the Cholesky factor L."""
     identity = tf.eye(matrix.shape[0], dtype=matrix.dtype)
     return tf.linalg.triangular_solve(tf.linalg.cholesky(matrix), identity)

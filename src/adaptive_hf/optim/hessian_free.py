@@ -7,10 +7,11 @@ import keras
 import tensorflow as tf
 
 from adaptive_hf.optim.cg import Stop, conjugate_gradient
+from adaptive_hf.optim.method import Logs, Proposal
 from adaptive_hf.optim.network import batch_size
 from adaptive_hf.optim.objective import Curvature, Objective
 from adaptive_hf.optim.preconditioner import martens_diagonal
-from adaptive_hf.optim.second_order import Logs, Proposal, SecondOrder, is_count, require
+from adaptive_hf.optim.second_order import SecondOrder, is_count, require
 from adaptive_hf.optim.spaces import (
     Problem,
     Space,
@@ -89,6 +90,7 @@ class HessianFree(SecondOrder):
     """
 
     LOGS = ("damping", "rho", "cg_iterations", "cg_stop", "step_size", "guard_interventions")
+    DIFFERENTIATES_TWICE = True
 
     def __init__(
         self,

@@ -11,8 +11,9 @@ import tensorflow as tf
 from adaptive_hf.optim import blocks
 from adaptive_hf.optim.compiling import Compiled
 from adaptive_hf.optim.factors import new_factor
+from adaptive_hf.optim.method import Logs, Proposal
 from adaptive_hf.optim.objective import Objective
-from adaptive_hf.optim.second_order import Logs, Proposal, SecondOrder, is_count, require
+from adaptive_hf.optim.second_order import SecondOrder, is_count, require
 from adaptive_hf.optim.vectors import all_finite, dot, read, scaled
 
 FLAT_LAYER = 1e-2  # no S is damped as if it were smaller than this share of the largest
@@ -49,7 +50,6 @@ class KFAC(SecondOrder):
 
     DEFAULT_RATES: ClassVar = SecondOrder.DEFAULT_RATES | {"plain": 0.03}
     LOGS = ("step_size", "guard_interventions")
-    DIFFERENTIATES_TWICE = False
 
     def __init__(
         self,

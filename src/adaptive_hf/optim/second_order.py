@@ -3,16 +3,15 @@
 from collections.abc import Callable
 from functools import partial
 from numbers import Integral
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import keras
 import tensorflow as tf
 
-from adaptive_hf.optim.objective import Evaluation, Objective
+from adaptive_hf.optim.method import Logs, Method
+from adaptive_hf.optim.objective import Objective
 from adaptive_hf.optim.step_length import safe_fraction
-from adaptive_hf.optim.vectors import Tensors, all_finite, assign, plus, read, scaled
-
-Logs = dict[str, tf.Tensor]
+from adaptive_hf.optim.vectors import Tensors, assign, plus, read, scaled
 
 UPDATE_RULES: dict[str, Callable[..., keras.Optimizer]] = {
     "plain": keras.optimizers.SGD,
@@ -25,27 +24,7 @@ UPDATE_RULES: dict[str, Callable[..., keras.Optimizer]] = {
 TYPICAL_LOSS_DECAY = 0.9
 
 
-class Proposal(NamedTuple):
-    """A step that has changed nothing yet."""
-
-    evaluation: Evaluation
-    finite: tf.Tensor
-    commit: Callable[[], Logs]
-
-
-def gradient_proposal(rule: keras.Optimizer, objective: Objective) -> Proposal:
-    """The first-order step: the update rule applied to the gradient."""
-    variables = objective.network.variables
-    evaluation = objective.evaluate(read(variables))
-
-    def commit() -> Logs:
-        rule.apply(evaluation.gradient, variables)
-        return {}
-
-    return Proposal(evaluation, all_finite([evaluation.loss, evaluation.gradient]), commit)
-
-
-class SecondOrder(keras.Optimizer):
+class SecondOrder(keras.Optimizer, Method):
     """Base of the optimizers that hand their direction δ to an update rule, as `apply(-δ)`."""
 
     DEFAULT_RATES: ClassVar = {
@@ -56,10 +35,6 @@ class SecondOrder(keras.Optimizer):
         "rmsprop": 1e-3,
         "adam": 3e-3,
     }
-    LOGS: ClassVar[tuple[str, ...]]
-    DIFFERENTIATES_TWICE: ClassVar = True  # the network, that is
-    chunk_size: int | None = None
-    memory = 1  # how many batches `propose` takes, the newest first
 
     def __init__(
         self, update: str | keras.Optimizer, learning_rate: Any, guard: bool, name: str | None
@@ -82,16 +57,6 @@ class SecondOrder(keras.Optimizer):
         )
         self.rule = update
         self.guard = guard
-
-    def propose(self, objective: Objective, *earlier: Objective) -> Proposal:
-        raise NotImplementedError
-
-    def preparation(self, objective_of: Callable[[Any], Objective]) -> Callable[[Any], None]:
-        """Return what to run on each batch ahead of the compiled step."""
-        return lambda data: None
-
-    def build_for(self, model: keras.Model) -> None:
-        """Add, once, any state that depends on the layers. Keras's `build` sees only weights."""
 
     def build(self, variables: list[keras.Variable]) -> None:
         super().build(variables)

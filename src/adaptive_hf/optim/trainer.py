@@ -13,9 +13,9 @@ import tensorflow as tf
 
 from adaptive_hf.optim.compiling import Compiled, suits_xla
 from adaptive_hf.optim.losses import loss_function
+from adaptive_hf.optim.method import FirstOrder, Logs, Method
 from adaptive_hf.optim.network import batch_size, first_rows
 from adaptive_hf.optim.objective import Objective
-from adaptive_hf.optim.second_order import Logs, SecondOrder, gradient_proposal
 from adaptive_hf.optim.support import check_derivatives, check_model
 from adaptive_hf.optim.vectors import assign
 
@@ -52,11 +52,9 @@ class Trainer(keras.Model):
         self._step: Any = None
         self._before_step: Callable[[Any], None] = lambda data: None
         # Past Keras's tracking, which would copy it.
-        object.__setattr__(
-            self, "earlier_batches", deque(maxlen=getattr(self.optimizer, "memory", 1) - 1)
-        )
+        object.__setattr__(self, "earlier_batches", deque(maxlen=self._method.memory - 1))
         if self.model.built:
-            check_model(self.model, self._chunk_size)
+            check_model(self.model, self._method.chunk_size)
 
     def train_step(self, data: Any) -> Logs:
         """Take one step, or raise FloatingPointError and change nothing if it is not finite."""
@@ -87,7 +85,7 @@ class Trainer(keras.Model):
         if return_dict:
             return logs
         return self._flatten_metrics_in_order(
-            {k: logs[k] for k in logs if k not in self._optimizer_logs}
+            {k: logs[k] for k in logs if k not in self._method.LOGS}
         )
 
     def save(self, filepath: Any, *args: Any, **kwargs: Any) -> None:
@@ -106,26 +104,26 @@ class Trainer(keras.Model):
     def build_optimizer(self) -> None:
         if not self.optimizer.built:
             self.optimizer.build(self.model.trainable_variables)
-        if isinstance(self.optimizer, SecondOrder):
-            self.optimizer.build_for(self.model)
+        self._method.build_for(self.model)
 
     def _maybe_symbolic_build(self, iterator: Any = None, data_batch: Any = None) -> None:
         # Keras calls this ahead of the callbacks, and BackupAndRestore needs weights by then.
         if not self.model.built:
             self._symbolic_build(iterator, data_batch)
         self.built = True
+        if iterator is not None:
+            iterator._distributed_dataset = _without_autotuner(iterator._distributed_dataset)
 
     def _prepare(self, data: Any) -> Any:
-        check_model(self.model, self._chunk_size)
+        check_model(self.model, self._method.chunk_size)
         self.build_optimizer()
         self._batch_loss = self._make_loss()
         network = self.objective(data).network
-        if twice := getattr(self.optimizer, "DIFFERENTIATES_TWICE", False):
-            check_derivatives(first_rows(network, self._chunk_size))
+        if twice := self._method.DIFFERENTIATES_TWICE:
+            check_derivatives(first_rows(network, self._method.chunk_size))
         automatic = self._xla == "auto"
-        xla = not self._chunk_size and suits_xla(network, twice) if automatic else self._xla
-        if isinstance(self.optimizer, SecondOrder):
-            self._before_step = self.optimizer.preparation(self.objective)
+        xla = not self._method.chunk_size and suits_xla(network, twice) if automatic else self._xla
+        self._before_step = self._method.preparation(self.objective)
         step = self.graph_step
         self._step = step if self.run_eagerly else Compiled(step, xla, fall_back=automatic)
         return self._step
@@ -138,19 +136,15 @@ class Trainer(keras.Model):
     def graph_step(self, data: Any, *earlier: Any) -> tuple[tf.Tensor, Logs]:
         """The function that `train_step` compiles. Returns whether it was finite, and the logs."""
         objective = self._chunked(data)
-        if isinstance(self.optimizer, SecondOrder):
-            proposal = self.optimizer.propose(objective, *map(self._chunked, earlier))
-        else:
-            proposal = gradient_proposal(self.optimizer, objective)
-        evaluation, finite, commit = proposal
+        evaluation, finite, commit = self._method.propose(objective, *map(self._chunked, earlier))
         loss = evaluation.loss
 
         def advance() -> Logs:
             logs = commit()
             assign(self.model.non_trainable_variables, evaluation.state)
-            return {name: tf.cast(logs[name], loss.dtype) for name in self._optimizer_logs}
+            return {name: tf.cast(logs[name], loss.dtype) for name in self._method.LOGS}
 
-        logs = tf.cond(finite, advance, lambda: dict.fromkeys(self._optimizer_logs, loss))
+        logs = tf.cond(finite, advance, lambda: dict.fromkeys(self._method.LOGS, loss))
 
         x, y, sample_weight = objective.network.x, objective.y, objective.sample_weight
         self._loss_tracker.update_state(loss, sample_weight=batch_size(x))
@@ -162,15 +156,11 @@ class Trainer(keras.Model):
         return Objective.of(self.model, self._batch_loss, data)
 
     def _chunked(self, data: Any) -> Objective:
-        return self.objective(data).in_chunks(self._chunk_size)
+        return self.objective(data).in_chunks(self._method.chunk_size)
 
     @property
-    def _chunk_size(self) -> int | None:
-        return getattr(self.optimizer, "chunk_size", None)
-
-    @property
-    def _optimizer_logs(self) -> tuple[str, ...]:
-        return getattr(self.optimizer, "LOGS", ())
+    def _method(self) -> Method:
+        return self.optimizer if isinstance(self.optimizer, Method) else FirstOrder(self.optimizer)
 
     @contextmanager
     def _optimizer_lent(self) -> Iterator[None]:
@@ -182,6 +172,15 @@ class Trainer(keras.Model):
             yield
         finally:
             vars(self.model)["optimizer"] = own
+
+
+def _without_autotuner(dataset: tf.data.Dataset) -> tf.data.Dataset:
+    """Its thread can sleep through the end of an epoch, which then waits for up to a minute."""
+    if dataset.options().autotune.enabled is not None:
+        return dataset  # the user has chosen
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    return dataset.with_options(options)
 
 
 def _shapes(data: Any) -> list[Any]:

@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from adaptive_hf.optim.compiling import Compiled
+from adaptive_hf.optim.factors import inverse_root
 from adaptive_hf.study import data
 from adaptive_hf.study.schema import Run
 
@@ -62,8 +63,7 @@ class Inputs:
         rows = (tf.reshape(x, (-1, width)) for x, _ in self.chunks(sample))
         covariance = sum(tf.matmul(x, x, transpose_a=True) for x in rows) / len(sample)
         identity, variance = tf.eye(width), tf.linalg.trace(covariance) / width
-        root = tf.linalg.cholesky(covariance + damping * variance * identity)
-        transform = tf.transpose(tf.linalg.triangular_solve(root, identity))
+        transform = tf.transpose(inverse_root(covariance + damping * variance * identity))
         whitened = tf.Variable(tf.zeros((len(self._labels), width)))
 
         def fill(indices: np.ndarray) -> None:

@@ -12,8 +12,8 @@ import numpy as np
 import tensorflow as tf
 
 from adaptive_hf.optim.compiling import Compiled
+from adaptive_hf.optim.method import Logs
 from adaptive_hf.optim.objective import Objective
-from adaptive_hf.optim.second_order import Logs
 from adaptive_hf.optim.trainer import Trainer
 from adaptive_hf.optim.vectors import assign
 from adaptive_hf.study import StudyError, models, optimizers
