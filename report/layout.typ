@@ -18,6 +18,10 @@ th { border-bottom-color: #333 }
   set text(size: 10.5pt, lang: "en")
   set heading(numbering: "1")
   show figure.where(kind: table): set figure.caption(position: top)
+  show table: it => {
+    show regex("CIFAR-\\d+"): box // a narrow column would break it at the hyphen
+    it
+  }
   context if target() == "html" {
     html.elem("style", css)
     html.elem("h1", title)

@@ -11,6 +11,7 @@ from small import batches, chain, mlp, trainer_for, weights_after
 
 import adaptive_hf as ahf
 from adaptive_hf.optim.compiling import suits_xla
+from adaptive_hf.optim.layers import on_cpu
 from adaptive_hf.optim.network import Network
 from adaptive_hf.optim.vectors import read
 
@@ -194,3 +195,15 @@ def test_loops_stay_away_from_xla_which_would_compile_them_for_every_batch(layer
         )
         == compiles
     )
+
+
+@pytest.mark.skipif(not on_cpu(), reason="a GPU always takes XLA here")
+def test_only_large_steps_without_cg_leave_xla():
+    model = chain((1000,), layers.Dense(500))
+
+    def network(size):
+        return Network(model, tf.zeros((size, 1000)), model.trainable_variables, [])
+
+    assert not suits_xla(network(500), second_order=False)
+    assert suits_xla(network(100), second_order=False)
+    assert suits_xla(network(500), second_order=True)

@@ -4,20 +4,32 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import keras
 import tensorflow as tf
 
-from adaptive_hf.optim.layers import convolves_on_cpu
-from adaptive_hf.optim.network import Network
+from adaptive_hf.optim.layers import all_layers, convolves_on_cpu, on_cpu
+from adaptive_hf.optim.network import Network, batch_size
 from adaptive_hf.optim.vectors import read
+
+LARGE_PRODUCT = 2.5e8  # multiplications; the two routes tie at about half of this
 
 
 def suits_xla(network: Network, second_order: bool = True) -> bool:
-    """XLA is the faster route, with two exceptions.
+    """XLA is the faster route, with three exceptions.
 
-    On a CPU, oneDNN's convolutions are several times faster. And the second derivative of a loop
-    makes XLA treat the data as constants, so it would compile again for every batch.
+    On a CPU, oneDNN's convolutions are several times faster. It also takes a large Dense layer's
+    gradient sooner, which is half of a step without CG. And the second derivative of a loop makes
+    XLA treat the data as constants, so it would compile again for every batch.
     """
-    return not (convolves_on_cpu(network.model) or (second_order and _has_loop(network)))
+    if convolves_on_cpu(network.model):
+        return False
+    return not (_has_loop(network) if second_order else _has_large_product_on_cpu(network))
+
+
+def _has_large_product_on_cpu(network: Network) -> bool:
+    dense = [it for it in all_layers(network.model) if isinstance(it, keras.layers.Dense)]
+    largest = max((layer.count_params() for layer in dense if layer.built), default=0)
+    return on_cpu() and batch_size(network.x) * largest >= LARGE_PRODUCT
 
 
 def _has_loop(network: Network) -> bool:

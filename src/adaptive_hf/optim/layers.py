@@ -41,7 +41,11 @@ def suits_forward_mode(model: keras.Model) -> bool:
 def convolves_on_cpu(model: keras.Model) -> bool:
     names = [type(layer).__name__ for layer in all_layers(model)]
     convolutional = any(word in name for name in names for word in _CONVOLUTIONAL)
-    return convolutional and not tf.config.list_logical_devices("GPU")
+    return convolutional and on_cpu()
+
+
+def on_cpu() -> bool:
+    return not tf.config.list_logical_devices("GPU")
 
 
 @contextmanager
