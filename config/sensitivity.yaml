@@ -5,7 +5,7 @@ datasets: [cifar10]
 steps: 200
 evaluate_every: 20
 seeds: [0, 1, 2]
-optimizers: [momentum, hf, hf_tuned, hf_momentum, hf_adam]
+optimizers: [momentum, adam, hf, hf_tuned, hf_momentum, hf_adam]
 
 # Retune the step size alone, and keep the paper study's other winners.
 tuning: {trials: 6, extra_trials: 2, dimensions: 1}
@@ -16,6 +16,7 @@ variants:
     model: {activation: sigmoid}
     optimizers:
       momentum: {learning_rate: {search: [0.02, 2]}}
+      adam: {learning_rate: {search: [5e-4, 0.05]}}
       hf_momentum: {learning_rate: {search: [0.005, 0.5]}}
       hf_adam: {learning_rate: {search: [5e-4, 0.05]}}
   martens:
