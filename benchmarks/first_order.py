@@ -26,7 +26,7 @@ def measure(dataset: str, method: str) -> list[float]:
     seconds = side_by_side(
         lambda: [session.step(run, step) for step in range(epochs * STEPS)],
         lambda: model.fit(x, y, batch_size=BATCH_SIZE, epochs=epochs, verbose=0),
-        rounds=2,
+        rounds=5,
     )
     return [total / epochs / STEPS for total in seconds]
 

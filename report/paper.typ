@@ -33,6 +33,12 @@ with #count(study.runs, "run") on #count(study.seeds, "seed"), of which #study.d
   what Momentum and Adam add once plain HF may also take a smaller step.
 ]
 
+#if "sensitivity" in facts [
+  These verdicts hold for our reading of what the paper leaves open. @sensitivity tries other readings
+  in shorter runs, and #count(facts.sensitivity.departures.len() - 1, "verdict") there #if facts.sensitivity.departures.len() == 2 [differs] else [differ] from that study's baseline.
+  #tabulate(facts.sensitivity.departures)[The verdicts that another reading of the paper changes.]
+]
+
 The metrics and rules were fixed before tuning. A comparison is _reproduced_ when its 95% t-interval,
 paired by seed, lies at or above the smallest effect of interest and no run missed; _not reproduced_
 when it lies below; and otherwise _inconclusive_. A claim is reproduced when all its comparisons are,
@@ -53,7 +59,7 @@ reflect seeds only, not the luck of tuning.
 
 #let side-study(name, body) = if name in facts {
   let side = facts.at(name)
-  heading(side.title)
+  [#heading(side.title) #label(name)]
   body
   [ The study has #count(side.runs, "run"), of which #side.diverged diverged. ]
   results.tuning(side)
@@ -62,12 +68,13 @@ reflect seeds only, not the luck of tuning.
   plot(name + "/seconds")[The same against training seconds.]
   tabulate(side.verdicts)[The paper's decision rules applied to #raw(name).]
   results.outcomes(side)
+  tabulate(side.machines)[The hardware, versions and commit of #raw(name).]
 }
 
 #side-study("sensitivity")[
   Each variant changes one thing that the paper leaves open, and retunes the step size (for the line
   search, the least λ). The runs are shorter and fewer than above, so compare each variant with
-  `baseline`.
+  `baseline`. The machine's speed varied during these runs, so their seconds are only a rough guide.
 ]
 #side-study("architectures")[
   The paper names convolutional and recurrent networks as future work, so it claims nothing about

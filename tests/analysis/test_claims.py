@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from adaptive_hf.analysis import claims
+from adaptive_hf.analysis import claims, facts
 from adaptive_hf.analysis.statistics import final_log_loss, log_spread, t_interval
 from adaptive_hf.study.curves import first_reached
 
@@ -114,3 +114,14 @@ def test_no_verdict_where_the_paper_claims_none(dataset):
 )
 def test_a_claim_needs_all_its_comparisons(parts, whole):
     assert claims.overall(pd.Series(parts)) == whole
+
+
+def test_only_variants_that_change_a_verdict_are_singled_out():
+    rates = {"first": 9, "alike": 8, "unlike": 1}
+    table = pd.concat(
+        judged(hf=decay(1), hf_adam=decay(rate)).assign(variant=name).loc[["final_loss"]]
+        for name, rate in rates.items()
+    )
+    header, row = facts.departures(table.reset_index())
+    assert header[-1] == "in first"
+    assert (row[0], *row[-2:]) == ("unlike", "not reproduced", "reproduced")

@@ -38,6 +38,7 @@ def study(source: Path) -> dict[str, Any]:
         ],
         "race": race_facts.describe(curves, about) if claims.is_race(curves) else None,
         "verdicts": verdicts(judged),
+        "departures": departures(judged),
         "comparisons": {
             metric: _comparisons(judged[judged.metric == metric]) for metric in METRICS
         },
@@ -79,6 +80,16 @@ def verdicts(judged: pd.DataFrame) -> Table:
             ]
             rows.append([str(variant)] * several + cells)
     return rows
+
+
+def departures(judged: pd.DataFrame) -> Table:
+    """The rows of `verdicts` whose verdict is not the first variant's, which stands beside it."""
+    if judged.variant.nunique() < 2:
+        return []
+    header, *rows = verdicts(judged)
+    first = {(claim, against): it for name, claim, against, _, it in rows if name == rows[0][0]}
+    beside = [[*row, first.get((row[1], row[2]), "–")] for row in rows]
+    return [[*header, f"in {rows[0][0]}"], *(row for row in beside if row[-1] != row[-2])]
 
 
 def lecture(source: Path) -> dict[str, Any]:

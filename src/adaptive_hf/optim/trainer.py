@@ -175,7 +175,7 @@ class Trainer(keras.Model):
 
 
 def _without_autotuner(dataset: tf.data.Dataset) -> tf.data.Dataset:
-    """Its thread can sleep through the end of an epoch, which then waits for up to a minute."""
+    """Its thread can sleep through the end of an epoch, which then has to wait for it."""
     if dataset.options().autotune.enabled is not None:
         return dataset  # the user has chosen
     options = tf.data.Options()
