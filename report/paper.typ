@@ -66,19 +66,21 @@ reflect seeds only, not the luck of tuning.
   tabulate(side.setup)[What was trained in #raw(name).]
   plot(name + "/loss")[Training loss in #raw(name). #results.bands(side)]
   plot(name + "/seconds")[The same against training seconds.]
-  tabulate(side.verdicts)[The paper's decision rules applied to #raw(name).]
+  tabulate(side.verdicts)[The replication's decision rules applied to #raw(name).]
   results.outcomes(side)
   tabulate(side.machines)[The hardware, versions and commit of #raw(name).]
 }
 
 #side-study("sensitivity")[
-  Each variant changes one thing that the paper leaves open, and retunes the step size (for the line
-  search, the least λ). The runs are shorter and fewer than above, so compare each variant with
+  Each variant changes one thing that the paper leaves open: `sigmoid` replaces ReLU; `martens` takes a
+  large gradient batch, a smaller curvature batch and Martens's preconditioner; `large_epsilon` raises
+  HF+Adam's ε; and `no_guard` drops the guard, which changes nothing where it never acts. Each retunes
+  the step size (for the line search, the least λ). The runs are shorter and fewer than above, so compare each variant with
   `baseline`. The machine's speed varied during these runs, so their seconds are only a rough guide.
 ]
 #side-study("architectures")[
   The paper names convolutional and recurrent networks as future work, so it claims nothing about
-  these runs.
+  these runs. The rules below only ask whether its claims would carry over.
 ]
 
 #if "race" in facts [
