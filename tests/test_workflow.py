@@ -170,4 +170,4 @@ def test_a_race_is_tuned_runs_alone_and_reports_its_winner_and_misses(checkout):
     assert "Execute 2 jobs" not in checkout.snakemake("sprint").split("Training", 1)[1]
     page = (checkout.path / "results/sprint/report.html").read_text()
     assert "K-FAC arrived first" in page
-    assert "<td>wild</td><td>> " in re.sub(r"\s*\n\s*", "", page)
+    assert "<td>wild</td><td>> " in re.sub(r"\s*\n\s*|</?span[^>]*>", "", page)
