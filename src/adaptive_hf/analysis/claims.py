@@ -69,7 +69,7 @@ def _iterations(runs: pd.DataFrame) -> Iterator[dict[str, Any]]:
     baseline = final[rivals].mean().idxmin()
     steps = scores(runs, lambda curve: first_reached(curve, final[baseline][curve.seed.iloc[0]]))
     # A miss scores the run's length, which flatters it; `verdict` makes up for that.
-    log_steps = np.log(steps.clip(1, runs.step.max()))
+    log_steps = np.log(steps.clip(1, runs.step.max()))  # zero steps would have no logarithm
     for optimizer in (name for name in SECOND_ORDER if name in final):
         yield {
             "metric": "iterations",
