@@ -14,7 +14,8 @@ import pandas as pd
 from cases import LOSS, examples, new_model
 
 import adaptive_hf as ahf
-from adaptive_hf.analysis import race, race_facts, tables
+from adaptive_hf.analysis import race, tables
+from adaptive_hf.report import race_facts
 from adaptive_hf.study.curves import first_reached
 from adaptive_hf.study.schema import MLP
 

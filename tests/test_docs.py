@@ -43,7 +43,8 @@ def test_study_examples_can_be_planned_and_the_model_trains(tmp_path, monkeypatc
 
 
 def test_the_readme_shows_the_reference_verdicts():
-    from adaptive_hf.analysis import facts, tables
+    from adaptive_hf.analysis import tables
+    from adaptive_hf.report import facts
 
     _, *rows = facts.verdicts(tables.read(ROOT / "report/reference/claims.csv"))
     readme = (ROOT / "README.md").read_text().replace("**", "")

@@ -9,7 +9,7 @@ from checkout import ROOT, Checkout
 from adaptive_hf.study import config
 
 VERIFY_DEMO = ("results/verify/mnist_demo.test.ok",)
-CHECK = ("-m", "adaptive_hf.analysis.jobs", "check", "report/reference")
+CHECK = ("-m", "adaptive_hf.analysis", "check", "report/reference")
 
 
 @pytest.fixture(scope="module")

@@ -28,7 +28,7 @@ def build(shape, classes):
     layers = [keras.layers.Dense(4), keras.layers.Dense(classes)]
     return keras.Sequential([keras.Input(shape), *layers])
 """
-REPORT = {"draw", "typeset"}
+REPORT = {"publish"}
 TABLES = {"gather_runs", *REPORT}
 EVERYTHING = {"wild", "hf_adam", *TABLES}
 
@@ -80,8 +80,8 @@ def test_snakemakes_own_report(checkout):
     [
         (("README.md",), set()),
         (("config/mine.yaml", "", "# a comment\n"), set()),
-        (("report/study.typ",), {"typeset"}),
-        (("src/adaptive_hf/analysis/figures.py",), REPORT),
+        (("src/adaptive_hf/report/typst/study.typ",), REPORT),
+        (("src/adaptive_hf/report/figures.py",), REPORT),
         (("src/adaptive_hf/analysis/claims.py",), TABLES),
         (("config/mine.yaml", "0.01", "0.02"), {"hf_adam", *TABLES}),
         (("config/mine.yaml", "  wild", "  adam:\n  wild"), {"adam", *TABLES}),

@@ -6,8 +6,9 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from adaptive_hf.analysis import claims, facts
+from adaptive_hf.analysis import claims
 from adaptive_hf.analysis.statistics import final_log_loss, log_spread, t_interval
+from adaptive_hf.report import facts
 from adaptive_hf.study.curves import first_reached
 
 STEPS = np.arange(0, 1001, 25)

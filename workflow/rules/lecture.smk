@@ -1,12 +1,12 @@
 rule tabulate_lecture:
     input:
-        code("classical/*.py", "optim/*.py"),
+        code("lecture/experiments.py", "classical/*.py", "optim/*.py"),
     output:
         studies.report_tables("lecture"),
     params:
         versions=identity.versions(),
     shell:
-        "{PYTHON:q} -m adaptive_hf.classical.jobs tabulate {output:q}"
+        "{PYTHON:q} -m adaptive_hf.lecture tabulate {output:q}"
 
 
 use rule tabulate_lecture as tabulate_ravine with:

@@ -1,35 +1,29 @@
-rule draw:
-    input:
-        tables=lambda w: studies.report_tables(w.folder),
-        code=code(
-            "analysis/figures.py",
-            "analysis/pictures.py",
-            "analysis/style.py",
-            "analysis/publish.py",
-            "classical/problems.py",
-        ),
-    output:
-        report(directory("results/{folder}/figures"), patterns=["{name}.png"], category="Figures"),
-    localrule: True
-    params:
-        kind=lambda w: studies.report_kind(w.folder),
-        source=lambda w: studies.report_source(w.folder),
-    shell:
-        "{PYTHON:q} -m adaptive_hf.analysis.publish draw {params:q} results/{wildcards.folder}"
+PUBLISH = {
+    "paper": ["adaptive_hf.report", "paper", "results/paper", str(studies.REFERENCE)],
+    "lecture": ["adaptive_hf.lecture", "chapter", "results/lecture"],
+    "reference": ["adaptive_hf.lecture", "reference", str(studies.REFERENCE), "results/reference"],
+}
 
 
-rule typeset:
+rule publish:
     input:
-        "results/{folder}/figures",
         lambda w: studies.report_tables(w.folder),
-        sorted(Path("report").glob("*.typ")),
-        code("analysis/*.py", "study/curves.py"),
+        code(
+            "analysis/*.py",
+            "classical/*.py",
+            "lecture/*.py",
+            "report/*.py",
+            "report/typst/*",
+            "study/curves.py",
+        ),
     output:
         "results/{folder}/report.html",
         report("results/{folder}/report.pdf", category="Report"),
+        report(directory("results/{folder}/figures"), patterns=["{name}.png"], category="Figures"),
     localrule: True
     params:
-        kind=lambda w: studies.report_kind(w.folder),
-        source=lambda w: studies.report_source(w.folder),
+        command=lambda w: PUBLISH.get(
+            w.folder, ["adaptive_hf.report", "study", f"results/{w.folder}"]
+        ),
     shell:
-        "{PYTHON:q} -m adaptive_hf.analysis.publish typeset {params:q} results/{wildcards.folder}"
+        "{PYTHON:q} -m {params.command:q}"

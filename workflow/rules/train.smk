@@ -48,7 +48,7 @@ rule gather_runs:
         "results/{study}/study.json",
     localrule: True
     shell:
-        "{PYTHON:q} -m adaptive_hf.analysis.jobs gather"
+        "{PYTHON:q} -m adaptive_hf.analysis gather"
         " {input.plan:q} results/{wildcards.study} {input.runs:q}"
 
 
@@ -60,5 +60,5 @@ rule gather_trials:
         temp("results/{study}/trials.csv"),
     localrule: True
     shell:
-        "{PYTHON:q} -m adaptive_hf.analysis.jobs gather_trials"
+        "{PYTHON:q} -m adaptive_hf.analysis gather_trials"
         " {output:q} config/tuned/{wildcards.study}.csv {input:q}"

@@ -12,7 +12,7 @@ rule verify:
         folders=sorted(str(path.parent) for path in studies.REFERENCE.rglob("study.json")),
         skipped=lambda _: studies.unverifiable(),
     shell:
-        "{PYTHON:q} -m adaptive_hf.analysis.jobs check {params.folders:q} && "
+        "{PYTHON:q} -m adaptive_hf.analysis check {params.folders:q} && "
         "echo Not retrained, because they are not prepared here: {params.skipped:q}"
 
 

@@ -1,1 +1,1 @@
-"""From runs to tables, verdicts, figures and the report. Never imports TensorFlow."""
+"""From runs to tables and statistics: numbers only. Never imports TensorFlow."""

@@ -115,14 +115,6 @@ def write_manifest(name: str, path: Path) -> None:
     write_json(path, manifest(name))
 
 
-def report_kind(folder: str) -> str:
-    return folder if folder in ("paper", "reference", "lecture") else "study"
-
-
-def report_source(folder: str) -> str:
-    return str(REFERENCE if folder == "reference" else RESULTS / folder)
-
-
 def report_tables(folder: str) -> list[str]:
     if folder == "reference":
         return sorted(

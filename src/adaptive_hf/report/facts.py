@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from adaptive_hf.analysis import claims, race_facts, style, tables, wording
-from adaptive_hf.analysis.figures import loss_figure_name
+from adaptive_hf.analysis import claims, tables
 from adaptive_hf.analysis.statistics import final_log_loss, log_spread
 from adaptive_hf.analysis.tables import PANEL
-from adaptive_hf.analysis.wording import Table
+from adaptive_hf.report import race_facts, style, wording
+from adaptive_hf.report.figures import loss_figure_name
+from adaptive_hf.report.wording import Table
 
 CLAIMS = {
     1: "Second order needs far fewer iterations",
@@ -90,32 +91,6 @@ def departures(judged: pd.DataFrame) -> Table:
     first = {(claim, against): it for name, claim, against, _, it in rows if name == rows[0][0]}
     beside = [[*row, first.get((row[1], row[2]), "–")] for row in rows]
     return [[*header, f"in {rows[0][0]}"], *(row for row in beside if row[-1] != row[-2])]
-
-
-def lecture(source: Path) -> dict[str, Any]:
-    def read(name: str) -> pd.DataFrame:
-        return tables.read(source / f"{name}.csv")
-
-    ratios, conditioning = read("ratios"), read("conditioning")
-    hardest = conditioning[conditioning.condition == conditioning.condition.max()]
-    boosting = read("boosting").groupby("data", sort=False).tail(1)
-    ends = read("saddle").groupby("method").tail(1).set_index("method")[["x", "y"]].round(3) + 0.0
-    regression = read("regression").groupby("method", sort=False).tail(1)
-    return {
-        "ratio": f"{ratios.measured[0]:.4f}",
-        "kantorovich": format(ratios["Kantorovich's bound"][0], ".4f"),
-        "bound": format(ratios["the lecture's bound"][0], "g"),
-        "condition": f"{hardest.condition.max():,}",
-        "iterations": {row.method: f"{row.iterations:,}" for row in hardest.itertuples()},
-        "ends": {name: f"({row.x:g}, {row.y:g})" for name, row in ends.iterrows()},
-        "boosting": [list(boosting.columns)]
-        + [
-            [name, str(rounds), *(f"{e:.1%}" for e in errors)]
-            for name, rounds, *errors in boosting.to_numpy()
-        ],
-        "regression": [["method", "passes", "loss"]]
-        + [[row.method, str(row.passes), f"{row.loss:.1e}"] for row in regression.itertuples()],
-    }
 
 
 def ravine(table: Path) -> dict[str, Any]:

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from adaptive_hf.analysis import race, style, wording
+from adaptive_hf.analysis import race
 from adaptive_hf.analysis.statistics import Interval
 from adaptive_hf.analysis.tables import PANEL
-from adaptive_hf.analysis.wording import Table
+from adaptive_hf.report import style, wording
+from adaptive_hf.report.wording import Table
 
 CLOCKS = {"step": "per iteration", "train_seconds": "per second"}
 

@@ -10,8 +10,9 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from adaptive_hf.analysis import claims, style, tables
+from adaptive_hf.analysis import claims, tables
 from adaptive_hf.analysis.tables import PANEL
+from adaptive_hf.report import style
 from adaptive_hf.study.schema import RULES
 
 AXES = {

@@ -1,4 +1,4 @@
-"""What the rules that analyse run: `python -m adaptive_hf.analysis.jobs COMMAND ARGUMENTS...`."""
+"""What the rules that analyse run: `python -m adaptive_hf.analysis COMMAND ARGUMENTS...`."""
 
 import json
 from pathlib import Path

@@ -1,0 +1,1 @@
+"""From tables to figures, words and a typeset report. Never imports TensorFlow."""
