@@ -11,10 +11,9 @@ PYTHON = sys.executable
 DEVICE = config.get("device", "auto")
 
 
-def code(*patterns):
-    """Snakemake does not see imports, so a rule lists the modules behind it."""
-    paths = (path for pattern in patterns for path in identity.PACKAGE.glob(pattern))
-    return sorted(map(os.path.relpath, paths))
+def code(*parts):
+    """Snakemake does not see imports, so a rule names the subpackages behind it."""
+    return [os.path.relpath(path) for path in identity.code(*parts)]
 
 
 wildcard_constraints:

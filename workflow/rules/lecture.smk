@@ -1,6 +1,6 @@
 rule tabulate_lecture:
     input:
-        code("lecture/experiments.py", "classical/*.py", "optim/*.py"),
+        code("lecture/experiments", "classical", "optim", "options"),
     output:
         studies.report_tables("lecture"),
     params:

@@ -8,14 +8,7 @@ PUBLISH = {
 rule publish:
     input:
         lambda w: studies.report_tables(w.folder),
-        code(
-            "analysis/*.py",
-            "classical/*.py",
-            "lecture/*.py",
-            "report/*.py",
-            "report/typst/*",
-            "study/curves.py",
-        ),
+        code("analysis", "classical", "lecture", "report", "study/curves"),
     output:
         "results/{folder}/report.html",
         report("results/{folder}/report.pdf", category="Report"),

@@ -39,9 +39,7 @@ rule gather_runs:
     input:
         plan=plainly(lambda w: studies.manifest_path(w.study)),
         runs=lambda w: studies.outputs(w.study, "runs"),
-        code=code(
-            "analysis/tables.py", "analysis/claims.py", "analysis/statistics.py", "study/curves.py"
-        ),
+        code=code("analysis", "study/curves"),
     output:
         report("results/{study}/curves.csv", category="Tables"),
         report("results/{study}/claims.csv", category="Tables"),

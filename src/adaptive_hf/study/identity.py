@@ -14,14 +14,20 @@ from adaptive_hf.study import StudyError
 from adaptive_hf.study.schema import Custom, Run
 
 PACKAGE = Path(__file__).parents[1]
-TRAINING_CODE = [
-    *sorted(PACKAGE.glob("optim/*.py")),
-    *(
-        PACKAGE / f"study/{name}.py"
-        for name in ("inputs", "models", "optimizers", "schema", "session", "training")
-    ),
-]
 LIBRARIES = ("tensorflow", "keras", "numpy")
+
+
+def code(*parts: str) -> list[Path]:
+    """Return every source file of these subpackages or modules, however deeply it lies."""
+    files = (path for path in sorted(PACKAGE.rglob("*")) if path.suffix in (".py", ".typ"))
+    return [
+        path
+        for path in files
+        if any(path.with_suffix("").is_relative_to(PACKAGE / part) for part in parts)
+    ]
+
+
+TRAINING_CODE = code("optim", "options", "study")
 
 
 def digest(*parts: Any) -> str:

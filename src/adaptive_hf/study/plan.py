@@ -45,8 +45,8 @@ class Job(Strict):
 
 
 ROWS_PER_TRIAL = 40
-TUNING_CODE = [identity.PACKAGE / f"study/{name}.py" for name in ("curves", "tuning")]
-DATA_CODE = [identity.PACKAGE / f"study/{name}.py" for name in ("data", "download", "sources")]
+TUNING_CODE = identity.code("study")
+DATA_CODE = identity.code("study")
 
 
 def data_name(source: str) -> str:
