@@ -7,7 +7,8 @@ from sklearn.ensemble import AdaBoostClassifier
 from timing import side_by_side
 
 from adaptive_hf.classical import AdaBoost
-from adaptive_hf.study import data, workflow
+from adaptive_hf.study import data
+from adaptive_hf.study.plan import workflow
 
 
 def threes_and_fives(path: Path, split: str) -> tuple[np.ndarray, np.ndarray]:

@@ -7,8 +7,10 @@ import keras
 import numpy as np
 
 import adaptive_hf as ahf
-from adaptive_hf.study import data, models, workflow
-from adaptive_hf.study.schema import CNN, MLP, RNN
+from adaptive_hf.study import data
+from adaptive_hf.study.plan import workflow
+from adaptive_hf.study.run import models
+from adaptive_hf.study.spec.schema import CNN, MLP, RNN
 
 CG_ITERATIONS = 30
 LOSS = keras.losses.SparseCategoricalCrossentropy(from_logits=True)

@@ -7,9 +7,9 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 from cases import LOSS, PAPER, examples, new_model, prepared
 from timing import side_by_side
 
-from adaptive_hf.study import optimizers
-from adaptive_hf.study.schema import MLP, Optimizer, Run
-from adaptive_hf.study.session import session_for
+from adaptive_hf.study.run import optimizers
+from adaptive_hf.study.run.session import session_for
+from adaptive_hf.study.spec.schema import MLP, Optimizer, Run
 
 BATCH_SIZE, STEPS = 500, 100
 

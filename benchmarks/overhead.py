@@ -17,10 +17,10 @@ from cases import PAPER, prepared
 from timing import side_by_side
 
 from adaptive_hf.analysis import tables
-from adaptive_hf.study.inputs import Inputs
-from adaptive_hf.study.schema import MLP, Optimizer, Run
-from adaptive_hf.study.session import Session
-from adaptive_hf.study.workflow import REFERENCE
+from adaptive_hf.study.plan.workflow import REFERENCE
+from adaptive_hf.study.run.batches import Inputs
+from adaptive_hf.study.run.session import Session
+from adaptive_hf.study.spec.schema import MLP, Optimizer, Run
 
 ONE_STEP = "extends: paper\nsteps: 1\nseeds: [0]\n"
 

@@ -17,7 +17,7 @@ import adaptive_hf as ahf
 from adaptive_hf.analysis import race, tables
 from adaptive_hf.report import race_facts
 from adaptive_hf.study.curves import first_reached
-from adaptive_hf.study.schema import MLP
+from adaptive_hf.study.spec.schema import MLP
 
 RESULTS, EPOCHS = Path("results/race"), 30
 

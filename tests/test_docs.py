@@ -7,9 +7,11 @@ from pathlib import Path
 import pytest
 from checkout import ROOT
 
-from adaptive_hf.study import config, plan, training
 from adaptive_hf.study.data import prepare
-from adaptive_hf.study.schema import Custom
+from adaptive_hf.study.plan import jobs as plan
+from adaptive_hf.study.run import training
+from adaptive_hf.study.spec import study_file
+from adaptive_hf.study.spec.schema import Custom
 
 
 def blocks(page, language):
@@ -30,7 +32,7 @@ def test_study_examples_can_be_planned_and_the_model_trains(tmp_path, monkeypatc
     studies = []
     for text in blocks("docs/studies.md", "yaml"):
         Path("config/example.yaml").write_text(text)
-        studies.append(plan.training_jobs(config.load(Path("config/example.yaml"))))
+        studies.append(plan.training_jobs(study_file.load(Path("config/example.yaml"))))
     assert [len(jobs) for jobs in studies] == [3, 4]
 
     Path("my_model.py").write_text(*blocks("docs/studies.md", "python"))

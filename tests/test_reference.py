@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from checkout import ROOT, Checkout
 
-from adaptive_hf.study import config
+from adaptive_hf.study.spec import study_file
 
 VERIFY_DEMO = ("results/verify/mnist_demo.test.ok",)
 CHECK = ("-m", "adaptive_hf.analysis", "check", "report/reference")
@@ -60,7 +60,7 @@ def test_an_altered_gv_or_update_rule_fails(checkout):
 
 def test_the_races_targets_are_the_lowest_losses_of_the_first_order_trials():
     lowest = pd.read_csv(ROOT / "config/tuned/race_target.csv").groupby("dataset").score.min()
-    (race,) = config.load(ROOT / "config/race.yaml").variants.values()
+    (race,) = study_file.load(ROOT / "config/race.yaml").variants.values()
     assert race.targets == pytest.approx(dict(lowest), rel=5e-4)
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from adaptive_hf.analysis import claims, race
-from adaptive_hf.study.schema import Optimizer
+from adaptive_hf.study.spec.schema import Optimizer
 
 FIELD = {
     ("default", "mnist", name): Optimizer(**spec)

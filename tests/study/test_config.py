@@ -2,7 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from adaptive_hf.study import StudyError, config, plan
+from adaptive_hf.study import StudyError
+from adaptive_hf.study.plan import jobs as plan
+from adaptive_hf.study.spec import study_file
 
 STUDY = """\
 datasets: [mnist]
@@ -22,14 +24,14 @@ optimizers:
 def load(tmp_path):
     def write_and_load(text, name="mine"):
         (tmp_path / f"{name}.yaml").write_bytes(text.encode())
-        return config.load(tmp_path / f"{name}.yaml")
+        return study_file.load(tmp_path / f"{name}.yaml")
 
     return write_and_load
 
 
 @pytest.mark.parametrize("path", sorted(Path("config").glob("*.yaml")), ids=str)
 def test_every_committed_study_can_be_planned(path):
-    study = config.load(path)
+    study = study_file.load(path)
     awaits_tuning = "search" in path.read_text() and not plan.tuned_table(path).exists()
     jobs = plan.tuning_jobs(study) if awaits_tuning else plan.training_jobs(study)
     assert {bool(job.run.optimizer.ranges) for job in jobs} == {awaits_tuning}

@@ -4,7 +4,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from adaptive_hf.study import StudyError, devices
+from adaptive_hf.study import StudyError
+from adaptive_hf.study.run import devices
 
 
 @pytest.fixture(autouse=True)

@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 import tensorflow_datasets as tfds
 
-from adaptive_hf.study import StudyError, data, download
+from adaptive_hf.study import StudyError, data
+from adaptive_hf.study.data import download
 
 IMAGES = np.arange(40, dtype=np.uint8).reshape(10, 2, 2, 1)
 with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:

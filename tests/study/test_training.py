@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 from scipy.special import log_softmax
 
-from adaptive_hf.study import StudyError, data, models, optimizers, store
-from adaptive_hf.study.inputs import Inputs
-from adaptive_hf.study.schema import CNN, METHODS, MLP, RNN, Custom, Optimizer, Run
-from adaptive_hf.study.session import session_for
-from adaptive_hf.study.training import slot_for, train
+from adaptive_hf.study import StudyError, data
+from adaptive_hf.study.run import models, optimizers, store
+from adaptive_hf.study.run.batches import Inputs
+from adaptive_hf.study.run.session import session_for
+from adaptive_hf.study.run.training import slot_for, train
+from adaptive_hf.study.spec.schema import CNN, METHODS, MLP, RNN, Custom, Optimizer, Run
 
 
 def with_dropout(shape, classes):

@@ -2,8 +2,9 @@ import math
 
 import pytest
 
-from adaptive_hf.study import StudyError, tuning
-from adaptive_hf.study.schema import MLP, Optimizer, Range, Run, Tuning
+from adaptive_hf.study import StudyError
+from adaptive_hf.study.spec.schema import MLP, Optimizer, Range, Run, Tuning
+from adaptive_hf.study.tuning import search as tuning
 
 OPTIMIZER = Optimizer(method="sgd", learning_rate=Range(search=[0.01, 1]))
 RUN = Run(

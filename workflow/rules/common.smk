@@ -2,10 +2,11 @@ import os
 import sys
 from pathlib import Path
 
-from adaptive_hf.study import identity
-from adaptive_hf.study import workflow as studies
-from adaptive_hf.study.schema import NAME
-from adaptive_hf.study.workflow import plainly
+from adaptive_hf.study import digests
+from adaptive_hf.study.run import identity
+from adaptive_hf.study.plan import workflow as studies
+from adaptive_hf.study.spec.schema import NAME
+from adaptive_hf.study.plan.workflow import plainly
 
 PYTHON = sys.executable
 DEVICE = config.get("device", "auto")
@@ -13,7 +14,7 @@ DEVICE = config.get("device", "auto")
 
 def code(*parts):
     """Snakemake does not see imports, so a rule names the subpackages behind it."""
-    return [os.path.relpath(path) for path in identity.code(*parts)]
+    return [os.path.relpath(path) for path in digests.code(*parts)]
 
 
 wildcard_constraints:

@@ -7,7 +7,7 @@ rule prepare_data:
     params:
         source=plainly(lambda w: studies.source(w.data)),
     shell:
-        "{PYTHON:q} -m adaptive_hf.study.jobs prepare {params.source:q} {output:q}"
+        "{PYTHON:q} -m adaptive_hf.study prepare {params.source:q} {output:q}"
 
 
 rule train:
@@ -23,7 +23,7 @@ rule train:
     message:
         "Training {wildcards.job}"
     shell:
-        "{PYTHON:q} -m adaptive_hf.study.jobs train"
+        "{PYTHON:q} -m adaptive_hf.study train"
         " {params.job:q} {input:q} results/store {DEVICE:q} {output:q}"
 
 
@@ -32,7 +32,7 @@ rule write_plan:
         "results/{study}/plan/{digest}.json",
     localrule: True
     shell:
-        "{PYTHON:q} -m adaptive_hf.study.jobs write_plan {wildcards.study} {output:q}"
+        "{PYTHON:q} -m adaptive_hf.study write_plan {wildcards.study} {output:q}"
 
 
 rule gather_runs:

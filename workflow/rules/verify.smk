@@ -24,7 +24,7 @@ rule retrain_opening:
     params:
         study=lambda w: studies.verifiable()[w.dataset],
     shell:
-        "{PYTHON:q} -m adaptive_hf.study.jobs verify"
+        "{PYTHON:q} -m adaptive_hf.study verify"
         " {params.study:q} {wildcards.dataset:q} {input:q} {studies.REFERENCE:q}"
 
 
@@ -37,5 +37,5 @@ rule record_opening:
         study=lambda w: studies.verifiable()[w.dataset],
         plan=lambda w: studies.manifest_path(studies.verifiable()[w.dataset]),
     shell:
-        "{PYTHON:q} -m adaptive_hf.study.jobs record_opening"
+        "{PYTHON:q} -m adaptive_hf.study record_opening"
         " {params.study:q} {wildcards.dataset:q} {input:q} {output:q}"

@@ -9,7 +9,7 @@ import pandas as pd
 from adaptive_hf.analysis.statistics import Interval, log_loss_at, t_interval
 from adaptive_hf.analysis.tables import LABELS, PANEL
 from adaptive_hf.study.curves import first_reached
-from adaptive_hf.study.schema import Optimizer
+from adaptive_hf.study.spec.schema import Optimizer
 
 Entrants = dict[tuple[str, ...], Optimizer]  # by variant, data set and name
 

@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 
 from adaptive_hf.analysis import claims
-from adaptive_hf.study import StudyError, identity
+from adaptive_hf.study import StudyError, digests
 from adaptive_hf.study.files import write_json, write_text
-from adaptive_hf.study.store import FORMAT_VERSION, check_format
+from adaptive_hf.study.run.store import FORMAT_VERSION, check_format
 
 PANEL = ["variant", "dataset"]
 LABELS = [*PANEL, "optimizer"]
@@ -47,14 +47,14 @@ def gather(plan: dict[str, Any], results: list[Path], folder: Path) -> None:
         "machines": list(machines.values()),
         "jobs": [job["job"] | {"labels": job["labels"]} for job in jobs],
         "trials": plan["trials"],
-        "curves_digest": identity.of_files([folder / "curves.csv"]),
+        "curves_digest": digests.of_files([folder / "curves.csv"]),
     }
     write_json(folder / "study.json", study)
 
 
 def check(folder: Path) -> None:
     """Raise unless curves.csv is as it was written and gives claims.csv."""
-    if identity.of_files([folder / "curves.csv"]) != read_study(folder)["curves_digest"]:
+    if digests.of_files([folder / "curves.csv"]) != read_study(folder)["curves_digest"]:
         raise StudyError(f"{folder / 'curves.csv'} has changed since its study wrote it.")
     recomputed = claims.judge(read(folder / "curves.csv"))
     try:

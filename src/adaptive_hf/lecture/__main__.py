@@ -10,7 +10,7 @@ from adaptive_hf.command import run_command
 from adaptive_hf.lecture import facts, figures
 from adaptive_hf.report import documents
 from adaptive_hf.report.typeset import typeset
-from adaptive_hf.study import devices
+from adaptive_hf.study.run import devices
 
 
 def tabulate(*outputs: str) -> None:

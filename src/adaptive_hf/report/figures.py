@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from adaptive_hf.analysis import claims, tables
 from adaptive_hf.analysis.tables import PANEL
 from adaptive_hf.report import style
-from adaptive_hf.study.schema import RULES
+from adaptive_hf.study.spec.schema import RULES
 
 AXES = {
     "step": "iteration",

@@ -8,8 +8,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import fmean
 
-from adaptive_hf.study import StudyError, plan, training
+from adaptive_hf.study import StudyError
 from adaptive_hf.study.files import read_rows, write_text
+from adaptive_hf.study.plan import jobs as plan
+from adaptive_hf.study.run import training
 
 OPENING_STEPS = 5
 # Relative tolerances; docs/reproducing.md has the differences between instruction sets behind them.

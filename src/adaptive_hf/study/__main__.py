@@ -1,12 +1,14 @@
-"""What the rules that train run: `python -m adaptive_hf.study.jobs COMMAND ARGUMENTS...`."""
+"""What the rules that train run: `python -m adaptive_hf.study COMMAND ARGUMENTS...`."""
 
 from pathlib import Path
 from typing import Any
 
 from adaptive_hf.command import run_command
-from adaptive_hf.study import data, devices, training, verification, workflow
+from adaptive_hf.study import data, verification
 from adaptive_hf.study.files import write_json
-from adaptive_hf.study.plan import Job
+from adaptive_hf.study.plan import workflow
+from adaptive_hf.study.plan.jobs import Job
+from adaptive_hf.study.run import devices, training
 
 
 def prepare(source: str, arrays: str) -> None:
@@ -31,7 +33,7 @@ def _train(job: Job, arrays: Path, store: Path) -> dict[str, Any]:
 
 
 def _tune(job: Job, arrays: Path, store: Path) -> list[dict[str, Any]]:
-    from adaptive_hf.study import tuning  # SciPy is slow to import
+    from adaptive_hf.study.tuning import search as tuning  # SciPy is slow to import
 
     return [job.labels | trial for trial in tuning.tune(job, arrays, store)]
 

@@ -12,11 +12,12 @@ import pandas as pd
 from scipy.special import expit, logit
 from scipy.stats import qmc
 
-from adaptive_hf.study import StudyError, training
+from adaptive_hf.study import StudyError
 from adaptive_hf.study.curves import first_reached
-from adaptive_hf.study.plan import Job
-from adaptive_hf.study.schema import FRACTIONS, Range, Run, Tuning
-from adaptive_hf.study.store import Record
+from adaptive_hf.study.plan.jobs import Job
+from adaptive_hf.study.run import training
+from adaptive_hf.study.run.store import Record
+from adaptive_hf.study.spec.schema import FRACTIONS, Range, Run, Tuning
 
 FIRST_RUNG, SECOND_RUNG = 1 / 8, 1 / 3  # as parts of a whole run
 SURVIVING_SHARE, FINALISTS = 0.4, 2

@@ -10,7 +10,7 @@ from tensorflow_datasets.core.download import downloader
 from tensorflow_datasets.core.utils import gcs_utils
 
 from adaptive_hf.study import StudyError
-from adaptive_hf.study.sources import MAX_BYTES, Examples, tfds_directory
+from adaptive_hf.study.data.examples import MAX_BYTES, Examples, tfds_directory
 
 TIMEOUT_SECONDS = (5, 15)  # to connect; for the next bytes
 

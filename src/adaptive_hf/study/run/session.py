@@ -16,9 +16,10 @@ from adaptive_hf.optim.method import Logs
 from adaptive_hf.optim.objective import Objective
 from adaptive_hf.optim.trainer import Trainer
 from adaptive_hf.optim.vectors import assign
-from adaptive_hf.study import StudyError, models, optimizers
-from adaptive_hf.study.inputs import Batch, Inputs
-from adaptive_hf.study.schema import Run
+from adaptive_hf.study import StudyError
+from adaptive_hf.study.run import models, optimizers
+from adaptive_hf.study.run.batches import Batch, Inputs
+from adaptive_hf.study.spec.schema import Run
 
 
 class IndexTrainer(Trainer):

@@ -1,9 +1,6 @@
 """Digests that change exactly when a result could."""
 
-import hashlib
-import json
 import sys
-from collections.abc import Iterable
 from functools import cache
 from importlib import metadata
 from importlib.machinery import PathFinder
@@ -11,51 +8,27 @@ from pathlib import Path
 from typing import Any
 
 from adaptive_hf.study import StudyError
-from adaptive_hf.study.schema import Custom, Run
+from adaptive_hf.study.digests import code, digest, of_files
+from adaptive_hf.study.spec.schema import Custom, Run
 
-PACKAGE = Path(__file__).parents[1]
 LIBRARIES = ("tensorflow", "keras", "numpy")
 
 
-def code(*parts: str) -> list[Path]:
-    """Return every source file of these subpackages or modules, however deeply it lies."""
-    files = (path for path in sorted(PACKAGE.rglob("*")) if path.suffix in (".py", ".typ"))
-    return [
-        path
-        for path in files
-        if any(path.with_suffix("").is_relative_to(PACKAGE / part) for part in parts)
-    ]
-
-
-TRAINING_CODE = code("optim", "options", "study")
-
-
-def digest(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
-
-
-def of_files(paths: Iterable[Path]) -> str:
-    return digest(*map(_of_file, paths))
+TRAINING_CODE = code("optim", "options", "study/spec", "study/data", "study/tasks", "study/run")
 
 
 def of_run(run: Run, data: Any) -> str:
     """Cover the settings, `data` in place of the data set's name, the code and the libraries."""
-    code = TRAINING_CODE + (
+    files = TRAINING_CODE + (
         _module_files(run.model.function) if isinstance(run.model, Custom) else []
     )
     settings = run.model_dump(exclude={"dataset"}, exclude_none=True)
-    return digest(settings, data, of_files(code), versions())
+    return digest(settings, data, of_files(files), versions())
 
 
 @cache
 def versions() -> dict[str, str]:
     return {library: metadata.version(library) for library in LIBRARIES}
-
-
-@cache
-def _of_file(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _module_files(function: str) -> list[Path]:

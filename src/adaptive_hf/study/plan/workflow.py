@@ -8,9 +8,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from adaptive_hf.study import StudyError, config, identity, plan, sources
+from adaptive_hf.study import StudyError, digests
+from adaptive_hf.study.data.examples import tfds_directory
 from adaptive_hf.study.files import read_rows, write_json
-from adaptive_hf.study.schema import NAME
+from adaptive_hf.study.plan import jobs as plan
+from adaptive_hf.study.spec import study_file
+from adaptive_hf.study.spec.schema import NAME
 
 CONFIG, RESULTS, REFERENCE = Path("config"), Path("results"), Path("report/reference")
 LECTURE_TABLES = ("zigzag", "ratios", "conditioning", "saddle", "boosting", "regression")
@@ -41,8 +44,8 @@ def _is_study(path: Path) -> bool:
 
 
 @cache
-def study(name: str) -> config.Study:
-    return config.load(CONFIG / f"{name}.yaml")
+def study(name: str) -> study_file.Study:
+    return study_file.load(CONFIG / f"{name}.yaml")
 
 
 @cache
@@ -79,7 +82,7 @@ def source(data_name: str) -> str:
 
 def verifiable() -> dict[str, str]:
     """Map to its study each data set that is at hand: the demo's, and the prepared real ones."""
-    tfds = sources.tfds_directory()
+    tfds = tfds_directory()
     return {
         job.run.dataset: name
         for name in ("demo", "paper")
@@ -105,7 +108,7 @@ def manifest(name: str) -> dict[str, Any]:
 
 
 def manifest_path(name: str) -> str:
-    return f"{RESULTS}/{name}/plan/{identity.digest(manifest(name))}.json"
+    return f"{RESULTS}/{name}/plan/{digests.digest(manifest(name))}.json"
 
 
 def write_manifest(name: str, path: Path) -> None:

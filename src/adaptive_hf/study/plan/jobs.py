@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from adaptive_hf.study import StudyError, identity, sources
-from adaptive_hf.study.config import DEFAULT_VARIANT, Study
+from adaptive_hf.study import StudyError, digests
+from adaptive_hf.study.data import sources
 from adaptive_hf.study.files import read_rows
-from adaptive_hf.study.schema import Experiment, Run, Strict, Tuning
+from adaptive_hf.study.run import identity
+from adaptive_hf.study.spec.schema import Experiment, Run, Strict, Tuning
+from adaptive_hf.study.spec.study_file import DEFAULT_VARIANT, Study
 
 
 class Job(Strict):
@@ -37,22 +39,22 @@ class Job(Strict):
         search = self.tuning and [
             self.tuning.model_dump(),
             self.first_trial,
-            identity.of_files(TUNING_CODE),
+            digests.of_files(TUNING_CODE),
         ]
         run = identity.of_run(self.run, data_name(self.run.dataset))
         labels = "-".join(map(_slug, self.labels.values())).removeprefix(f"{DEFAULT_VARIANT}-")
-        return f"{labels}-{identity.digest(run, self.seeds, search, self.labels)}"
+        return f"{labels}-{digests.digest(run, self.seeds, search, self.labels)}"
 
 
 ROWS_PER_TRIAL = 40
-TUNING_CODE = identity.code("study")
-DATA_CODE = identity.code("study")
+TUNING_CODE = digests.code("study/tuning", "study/curves")
+DATA_CODE = digests.code("study/data")
 
 
 def data_name(source: str) -> str:
     files = DATA_CODE + ([Path(source)] if sources.is_file(source) else [])
     origin = None if sources.is_file(source) else source
-    return f"{_slug(sources.name(source))}-{identity.digest(origin, identity.of_files(files))}"
+    return f"{_slug(sources.name(source))}-{digests.digest(origin, digests.of_files(files))}"
 
 
 def training_jobs(study: Study) -> list[Job]:

@@ -6,7 +6,7 @@ import keras
 from keras import layers
 
 from adaptive_hf.study import StudyError
-from adaptive_hf.study.schema import CNN, MLP, RNN, Custom
+from adaptive_hf.study.spec.schema import CNN, MLP, RNN, Custom
 
 CELLS = {"lstm": layers.LSTM, "gru": layers.GRU, "simple": layers.SimpleRNN}
 

@@ -5,7 +5,8 @@ import re
 import subprocess
 from pathlib import Path
 
-from adaptive_hf.study import identity
+from adaptive_hf.study import digests
+from adaptive_hf.study.run import identity
 
 
 def describe(device: str) -> dict[str, str]:
@@ -29,7 +30,7 @@ def _commit() -> str:
     command = ["git", "describe", "--always", "--dirty", "--exclude=*"]
     try:
         return subprocess.check_output(
-            command, cwd=identity.PACKAGE, text=True, stderr=subprocess.DEVNULL
+            command, cwd=digests.PACKAGE, text=True, stderr=subprocess.DEVNULL
         ).strip()
     except (OSError, subprocess.CalledProcessError):
         return "unknown"

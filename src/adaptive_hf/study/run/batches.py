@@ -11,7 +11,7 @@ import tensorflow as tf
 from adaptive_hf.optim.compiling import Compiled
 from adaptive_hf.optim.factors import inverse_root
 from adaptive_hf.study import data
-from adaptive_hf.study.schema import Run
+from adaptive_hf.study.spec.schema import Run
 
 CHUNK = 1000
 WHITENING_EXAMPLES = 10_000

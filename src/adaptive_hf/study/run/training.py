@@ -8,12 +8,13 @@ from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
-from adaptive_hf.study import data, identity, machine
-from adaptive_hf.study.schema import Run
-from adaptive_hf.study.store import Record, Slot
+from adaptive_hf.study import data
+from adaptive_hf.study.run import identity, machine
+from adaptive_hf.study.run.store import Record, Slot
+from adaptive_hf.study.spec.schema import Run
 
 if TYPE_CHECKING:
-    from adaptive_hf.study.session import Session
+    from adaptive_hf.study.run.session import Session
 
 BLOW_UP = 100  # a loss this many times the initial one has diverged
 AVERAGED = ("rho", "step_size", "cg_iterations")
@@ -38,7 +39,10 @@ def train(run: Run, arrays: Path, store: Path, until: int | None = None) -> Reco
     if curve and (_finished(run, record) or curve[-1]["step"] >= until):
         return record
 
-    from adaptive_hf.study.session import device_name, session_for  # stored runs need no TensorFlow
+    from adaptive_hf.study.run.session import (  # stored runs need no TensorFlow
+        device_name,
+        session_for,
+    )
 
     record["machine"] = machine.describe(device_name())
     session = session_for(run, arrays)

@@ -8,8 +8,9 @@ from typing import Any
 from pydantic import ValidationError
 from ruamel.yaml import YAML, YAMLError
 
-from adaptive_hf.study import StudyError, sources
-from adaptive_hf.study.schema import MAX_RUNS, NAME, Experiment
+from adaptive_hf.study import StudyError
+from adaptive_hf.study.data import sources
+from adaptive_hf.study.spec.schema import MAX_RUNS, NAME, Experiment
 
 DEFAULT_VARIANT = "default"
 MAX_BYTES, MAX_VALUES = 100_000, 100_000

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from adaptive_hf.study import sources
+from adaptive_hf.study.data import sources
+from adaptive_hf.study.data.sources import HELD_OUT, Examples
 from adaptive_hf.study.files import atomic
-from adaptive_hf.study.sources import HELD_OUT, Examples
 
 
 def prepare(source: str, path: Path) -> None:
