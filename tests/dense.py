@@ -4,8 +4,8 @@ import numpy as np
 import reference
 import tensorflow as tf
 
-from adaptive_hf.optim.compiling import suits_xla
-from adaptive_hf.optim.network import Network
+from adaptive_hf.optim.backend.compiling import suits_xla
+from adaptive_hf.optim.model.network import Network
 
 
 def jacobian(function, point, step=1e-6):

@@ -45,11 +45,11 @@ def test_an_altered_number_or_verdict_fails(checkout, edit, message):
 
 def test_an_altered_gv_or_update_rule_fails(checkout):
     gv = (
-        "src/adaptive_hf/optim/objective.py",
+        "src/adaptive_hf/optim/model/objective.py",
         "loss_hessian(jvp(v))",
         "loss_hessian(jvp(plus(v, v, 0.05)))",
     )
-    rule = ("src/adaptive_hf/optim/second_order.py", "momentum=0.9", "momentum=0.88")
+    rule = ("src/adaptive_hf/optim/update_rules.py", "momentum=0.9", "momentum=0.88")
     with checkout.edited(*gv), checkout.edited(*rule):
         output = checkout.snakemake(*VERIFY_DEMO, succeeds=False)
     # Plain HF has no momentum, and Momentum SGD no Gv, so each shows one of the two edits.

@@ -85,7 +85,7 @@ def test_snakemakes_own_report(checkout):
         (("src/adaptive_hf/analysis/claims.py",), TABLES),
         (("config/mine.yaml", "0.01", "0.02"), {"hf_adam", *TABLES}),
         (("config/mine.yaml", "  wild", "  adam:\n  wild"), {"adam", *TABLES}),
-        (("src/adaptive_hf/optim/cg.py",), EVERYTHING),
+        (("src/adaptive_hf/optim/solvers/cg.py",), EVERYTHING),
         (("my_model.py",), EVERYTHING),
     ],
 )

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from adaptive_hf.optim.curvature import gauss_newton, hessian
+    from adaptive_hf.optim.curvature.operator import gauss_newton, hessian
     from adaptive_hf.optim.hessian_free import HessianFree
     from adaptive_hf.optim.kfac import KFAC
     from adaptive_hf.optim.trainer import Trainer
@@ -15,8 +15,8 @@ _MODULES = {
     "HessianFree": "hessian_free",
     "KFAC": "kfac",
     "Trainer": "trainer",
-    "gauss_newton": "curvature",
-    "hessian": "curvature",
+    "gauss_newton": "curvature.operator",
+    "hessian": "curvature.operator",
 }
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.sparse.linalg import cg
 
-from adaptive_hf.optim.cg import Stop, conjugate_gradient
+from adaptive_hf.optim.solvers.cg import Stop, conjugate_gradient
 
 
 def system(size, seed=0, condition=50):

@@ -16,10 +16,10 @@ from scipy.special import expit, softmax
 from small import batches, chain, cross_entropy, direction, mlp
 
 import adaptive_hf as ahf
-from adaptive_hf.optim.compiling import Compiled
-from adaptive_hf.optim.layers import LONGEST_UNROLLED, suits_forward_mode
-from adaptive_hf.optim.losses import loss_function
-from adaptive_hf.optim.objective import Objective
+from adaptive_hf.optim.backend.compiling import Compiled
+from adaptive_hf.optim.backend.layers import LONGEST_UNROLLED, suits_forward_mode
+from adaptive_hf.optim.model.losses import loss_function
+from adaptive_hf.optim.model.objective import Objective
 from adaptive_hf.optim.vectors import read
 
 pytestmark = pytest.mark.usefixtures("float64")

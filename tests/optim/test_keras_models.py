@@ -10,9 +10,9 @@ from reference import flat
 from small import batches, chain, mlp, trainer_for, weights_after
 
 import adaptive_hf as ahf
-from adaptive_hf.optim.compiling import suits_xla
-from adaptive_hf.optim.layers import on_cpu
-from adaptive_hf.optim.network import Network
+from adaptive_hf.optim.backend.compiling import suits_xla
+from adaptive_hf.optim.backend.layers import on_cpu
+from adaptive_hf.optim.model.network import Network
 from adaptive_hf.optim.vectors import read
 
 pytestmark = pytest.mark.usefixtures("float64")

@@ -13,8 +13,9 @@ from scipy.special import expit, softmax
 from small import batches, chain, cross_entropy, mlp, trainer_for, weights_after
 
 import adaptive_hf as ahf
-from adaptive_hf.optim import autodiff, blocks
-from adaptive_hf.optim.factors import LowRankFactor
+from adaptive_hf.optim.backend import autodiff
+from adaptive_hf.optim.curvature import blocks
+from adaptive_hf.optim.curvature.factors import LowRankFactor
 
 pytestmark = pytest.mark.usefixtures("float64")
 

@@ -5,7 +5,7 @@ import tensorflow as tf
 from numpy.typing import ArrayLike
 
 from adaptive_hf.classical.problems import Quadratic, finite
-from adaptive_hf.optim import cg
+from adaptive_hf.optim.solvers import cg
 
 
 def conjugate_gradient(

@@ -17,7 +17,7 @@ from adaptive_hf.classical.krylov import conjugate_gradient
 from adaptive_hf.classical.line_searches import armijo, exact, full_step
 from adaptive_hf.classical.perceptron import perceptron, train_levenberg_marquardt, train_online
 from adaptive_hf.classical.problems import BOWL, RAVINE, SADDLE, random_quadratic
-from adaptive_hf.optim.second_order import UPDATE_RULES
+from adaptive_hf.optim.update_rules import UPDATE_RULES
 
 Rows = Iterator[dict[str, Any]]
 

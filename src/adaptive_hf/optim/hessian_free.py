@@ -6,21 +6,21 @@ from typing import Any, Literal
 import keras
 import tensorflow as tf
 
-from adaptive_hf.optim.cg import Stop, conjugate_gradient
+from adaptive_hf.optim.backend.taps import data_layer
+from adaptive_hf.optim.control.step_length import armijo, levenberg_marquardt, reduction_ratio
+from adaptive_hf.optim.curvature.diagonal import martens_diagonal
 from adaptive_hf.optim.method import Logs, Proposal
-from adaptive_hf.optim.network import batch_size
-from adaptive_hf.optim.objective import Curvature, Objective
-from adaptive_hf.optim.preconditioner import martens_diagonal
+from adaptive_hf.optim.model.network import batch_size
+from adaptive_hf.optim.model.objective import Curvature, Objective
 from adaptive_hf.optim.second_order import SecondOrder, is_count, require
-from adaptive_hf.optim.spaces import (
+from adaptive_hf.optim.solvers.cg import Stop, conjugate_gradient
+from adaptive_hf.optim.solvers.spaces import (
     Problem,
     Space,
     parameter_space,
     sample_space,
     sample_space_pays,
 )
-from adaptive_hf.optim.step_length import armijo, levenberg_marquardt, reduction_ratio
-from adaptive_hf.optim.taps import data_layer
 from adaptive_hf.optim.vectors import Tensors, assign, read, scaled
 
 MAX_MEMORY = 32  # each batch adds its own passes to the compiled step

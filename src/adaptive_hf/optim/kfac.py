@@ -8,11 +8,11 @@ from typing import Any, ClassVar
 import keras
 import tensorflow as tf
 
-from adaptive_hf.optim import blocks
-from adaptive_hf.optim.compiling import Compiled
-from adaptive_hf.optim.factors import new_factor
+from adaptive_hf.optim.backend.compiling import Compiled
+from adaptive_hf.optim.curvature import blocks
+from adaptive_hf.optim.curvature.factors import new_factor
 from adaptive_hf.optim.method import Logs, Proposal
-from adaptive_hf.optim.objective import Objective
+from adaptive_hf.optim.model.objective import Objective
 from adaptive_hf.optim.second_order import SecondOrder, is_count, require
 from adaptive_hf.optim.vectors import all_finite, dot, read, scaled
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 import keras
 import tensorflow as tf
 
-from adaptive_hf.optim.objective import Evaluation, Objective
+from adaptive_hf.optim.model.objective import Evaluation, Objective
 from adaptive_hf.optim.vectors import all_finite, read
 
 Logs = dict[str, tf.Tensor]

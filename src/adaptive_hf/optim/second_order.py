@@ -1,26 +1,17 @@
 """What second-order optimizers share: a direction, then a Keras update rule, then the guard."""
 
-from collections.abc import Callable
-from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar
 
 import keras
 import tensorflow as tf
 
+from adaptive_hf.optim.control.step_length import safe_fraction
 from adaptive_hf.optim.method import Logs, Method
-from adaptive_hf.optim.objective import Objective
-from adaptive_hf.optim.step_length import safe_fraction
+from adaptive_hf.optim.model.objective import Objective
+from adaptive_hf.optim.update_rules import UPDATE_RULES
 from adaptive_hf.optim.vectors import Tensors, assign, plus, read, scaled
 
-UPDATE_RULES: dict[str, Callable[..., keras.Optimizer]] = {
-    "plain": keras.optimizers.SGD,
-    "momentum": partial(keras.optimizers.SGD, momentum=0.9),
-    "nesterov": partial(keras.optimizers.SGD, momentum=0.9, nesterov=True),
-    "adagrad": keras.optimizers.Adagrad,
-    "rmsprop": keras.optimizers.RMSprop,
-    "adam": keras.optimizers.Adam,
-}
 TYPICAL_LOSS_DECAY = 0.9
 
 

@@ -11,12 +11,12 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from adaptive_hf.optim.compiling import Compiled, suits_xla
-from adaptive_hf.optim.losses import loss_function
+from adaptive_hf.optim.backend.compiling import Compiled, suits_xla
+from adaptive_hf.optim.backend.refusals import check_derivatives, check_model
 from adaptive_hf.optim.method import FirstOrder, Logs, Method
-from adaptive_hf.optim.network import batch_size, first_rows
-from adaptive_hf.optim.objective import Objective
-from adaptive_hf.optim.support import check_derivatives, check_model
+from adaptive_hf.optim.model.losses import loss_function
+from adaptive_hf.optim.model.network import batch_size, first_rows
+from adaptive_hf.optim.model.objective import Objective
 from adaptive_hf.optim.vectors import assign
 
 
@@ -68,6 +68,19 @@ class Trainer(keras.Model):
             )
         self.earlier_batches.appendleft(data)
         return logs
+
+    def new_step(self, load: Callable[[Any], Any]) -> Any:
+        """Return a step that takes what `load` turns into a batch, and logs that batch alone."""
+        objective, graph_step = self.objective, self.graph_step
+
+        def alone(*keys: Any) -> tuple[tf.Tensor, Logs]:
+            self.reset_metrics()
+            return graph_step(*keys)
+
+        vars(self).update(objective=lambda key: objective(load(key)), graph_step=alone)
+        step: Any = partial(self.train_step)
+        step.earlier_batches = self.earlier_batches
+        return step
 
     def make_train_function(self, force: bool = False) -> None:
         # Keras would leave the batch size open, but the choice of CG's space depends on it.

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from adaptive_hf.optim.compiling import Compiled
-from adaptive_hf.optim.factors import inverse_root
+from adaptive_hf.optim.backend.compiling import Compiled
+from adaptive_hf.optim.curvature.factors import inverse_root
 from adaptive_hf.study import data
 from adaptive_hf.study.spec.schema import Run
 

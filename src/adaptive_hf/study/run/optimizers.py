@@ -5,7 +5,7 @@ import numpy as np
 
 from adaptive_hf.optim.hessian_free import HessianFree
 from adaptive_hf.optim.kfac import KFAC
-from adaptive_hf.optim.second_order import UPDATE_RULES
+from adaptive_hf.optim.update_rules import UPDATE_RULES
 from adaptive_hf.study.spec.schema import RULE_SETTINGS, RUN_SETTINGS, Optimizer
 
 # Runs that differ only in these share a compiled step: the library keeps them in variables.

@@ -11,9 +11,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from adaptive_hf.optim.compiling import Compiled
+from adaptive_hf.optim.backend.compiling import Compiled
 from adaptive_hf.optim.method import Logs
-from adaptive_hf.optim.objective import Objective
+from adaptive_hf.optim.model.objective import Objective
 from adaptive_hf.optim.trainer import Trainer
 from adaptive_hf.optim.vectors import assign
 from adaptive_hf.study import StudyError

@@ -6,10 +6,10 @@ from typing import Any, Literal, NamedTuple
 import keras
 import tensorflow as tf
 
-from adaptive_hf.optim import autodiff
-from adaptive_hf.optim.layers import suits_forward_mode, unrolled
-from adaptive_hf.optim.losses import LossFunction
-from adaptive_hf.optim.network import ChunkedNetwork, Effects, Network, first_rows, rows
+from adaptive_hf.optim.backend import autodiff
+from adaptive_hf.optim.backend.layers import suits_forward_mode, unrolled
+from adaptive_hf.optim.model.losses import LossFunction
+from adaptive_hf.optim.model.network import ChunkedNetwork, Effects, Network, first_rows, rows
 from adaptive_hf.optim.vectors import Tensors, plus, read
 
 Curvature = Literal["gauss_newton", "hessian"]

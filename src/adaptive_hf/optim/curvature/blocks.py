@@ -7,11 +7,11 @@ from typing import NamedTuple
 import keras
 import tensorflow as tf
 
-from adaptive_hf.optim.autodiff import LinearMap
-from adaptive_hf.optim.factors import Factor
-from adaptive_hf.optim.layers import all_layers, is_plain, positions
-from adaptive_hf.optim.objective import Objective
-from adaptive_hf.optim.taps import Call, depends, tap
+from adaptive_hf.optim.backend.autodiff import LinearMap
+from adaptive_hf.optim.backend.layers import all_layers, is_plain, positions
+from adaptive_hf.optim.backend.taps import Call, depends, tap
+from adaptive_hf.optim.curvature.factors import Factor
+from adaptive_hf.optim.model.objective import Objective
 from adaptive_hf.optim.vectors import Tensors, read
 
 

@@ -8,8 +8,8 @@ import keras
 import tensorflow as tf
 from keras.src.backend.common.masking import get_keras_mask, set_keras_mask
 
-from adaptive_hf.optim import autodiff
-from adaptive_hf.optim.layers import intercept, unrolled, without_cudnn
+from adaptive_hf.optim.backend import autodiff
+from adaptive_hf.optim.backend.layers import intercept, unrolled, without_cudnn
 from adaptive_hf.optim.vectors import Tensors, plus, zeros_like
 
 

@@ -5,8 +5,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from adaptive_hf.optim.layers import all_layers, custom_layers, describe
-from adaptive_hf.optim.network import Network
+from adaptive_hf.optim.backend.layers import all_layers, custom_layers, describe
+from adaptive_hf.optim.model.network import Network
 from adaptive_hf.optim.vectors import dot, read
 
 ADJOINT_TOLERANCE = 1e-3

@@ -6,11 +6,11 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from adaptive_hf.optim.compiling import Compiled, suits_xla
-from adaptive_hf.optim.losses import loss_function
-from adaptive_hf.optim.network import first_rows
-from adaptive_hf.optim.objective import Curvature, Objective
-from adaptive_hf.optim.support import check_derivatives, check_model
+from adaptive_hf.optim.backend.compiling import Compiled, suits_xla
+from adaptive_hf.optim.backend.refusals import check_derivatives, check_model
+from adaptive_hf.optim.model.losses import loss_function
+from adaptive_hf.optim.model.network import first_rows
+from adaptive_hf.optim.model.objective import Curvature, Objective
 from adaptive_hf.optim.vectors import Tensors, read
 
 Product = Callable[[Sequence[Any]], Tensors]

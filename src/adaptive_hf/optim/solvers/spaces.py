@@ -7,11 +7,11 @@ from typing import NamedTuple
 import keras
 import tensorflow as tf
 
-from adaptive_hf.optim.autodiff import LinearMap
-from adaptive_hf.optim.layers import positions
-from adaptive_hf.optim.network import Tail, batch_size
-from adaptive_hf.optim.objective import Curvature, Evaluation, Objective
-from adaptive_hf.optim.taps import layer_inputs
+from adaptive_hf.optim.backend.autodiff import LinearMap
+from adaptive_hf.optim.backend.layers import positions
+from adaptive_hf.optim.backend.taps import layer_inputs
+from adaptive_hf.optim.model.network import Tail, batch_size
+from adaptive_hf.optim.model.objective import Curvature, Evaluation, Objective
 from adaptive_hf.optim.vectors import Tensors, Vector, dot, plus, scaled, total, zeros_like
 
 

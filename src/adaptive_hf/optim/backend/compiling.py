@@ -7,8 +7,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from adaptive_hf.optim.layers import all_layers, convolves_on_cpu, on_cpu
-from adaptive_hf.optim.network import Network, batch_size
+from adaptive_hf.optim.backend.layers import all_layers, convolves_on_cpu, on_cpu
+from adaptive_hf.optim.model.network import Network, batch_size
 from adaptive_hf.optim.vectors import read
 
 LARGE_PRODUCT = 2.5e8  # multiplications; the two routes tie at about half of this

@@ -3,10 +3,10 @@
 import keras
 import tensorflow as tf
 
-from adaptive_hf.optim import autodiff
-from adaptive_hf.optim.layers import all_layers, describe, is_plain
-from adaptive_hf.optim.objective import Objective
-from adaptive_hf.optim.taps import tap
+from adaptive_hf.optim.backend import autodiff
+from adaptive_hf.optim.backend.layers import all_layers, describe, is_plain
+from adaptive_hf.optim.backend.taps import tap
+from adaptive_hf.optim.model.objective import Objective
 from adaptive_hf.optim.vectors import Tensors
 
 EXPONENT = 0.75

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import keras
 import tensorflow as tf
 
-from adaptive_hf.optim.layers import all_layers, intercept, is_plain, positions
-from adaptive_hf.optim.network import Effects, Network
+from adaptive_hf.optim.backend.layers import all_layers, intercept, is_plain, positions
+from adaptive_hf.optim.model.network import Effects, Network
 from adaptive_hf.optim.vectors import Tensors, Vector
 
 

@@ -1,0 +1,1 @@
+"""Step control: how far to trust a direction."""

@@ -1,0 +1,1 @@
+"""Curvature matrices: their products, a diagonal, and Kronecker factors."""

@@ -1,0 +1,1 @@
+"""Solvers for the damped system (curvature + λI) δ = −∇h."""
