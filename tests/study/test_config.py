@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from adaptive_hf.study import StudyError
+from adaptive_hf.errors import StudyError
 from adaptive_hf.study.plan import jobs as plan
 from adaptive_hf.study.spec import study_file
 

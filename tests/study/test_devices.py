@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from adaptive_hf.study import StudyError
+from adaptive_hf.errors import StudyError
 from adaptive_hf.study.run import devices
 
 

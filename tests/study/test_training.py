@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from scipy.special import log_softmax
 
-from adaptive_hf.study import StudyError, data
+from adaptive_hf.errors import StudyError
+from adaptive_hf.study import data
 from adaptive_hf.study.run import models, optimizers, store
 from adaptive_hf.study.run.batches import Inputs
 from adaptive_hf.study.run.session import session_for

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from adaptive_hf.study import StudyError
+from adaptive_hf.errors import StudyError
 from adaptive_hf.study.spec.schema import MLP, Optimizer, Range, Run, Tuning
 from adaptive_hf.study.tuning import search as tuning
 

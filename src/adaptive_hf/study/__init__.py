@@ -1,5 +1,3 @@
 """Studies: from a YAML file to training runs."""
 
-
-class StudyError(Exception):
-    """A problem that the user can put right; the message says how."""
+from adaptive_hf.errors import StudyError as StudyError

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from adaptive_hf.study import StudyError
+from adaptive_hf.errors import StudyError
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import fmean
 
-from adaptive_hf.study import StudyError
+from adaptive_hf.errors import StudyError
 from adaptive_hf.study.files import read_rows, write_text
 from adaptive_hf.study.plan import jobs as plan
 from adaptive_hf.study.run import training

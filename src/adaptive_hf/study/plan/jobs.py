@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from adaptive_hf.study import StudyError, digests
+from adaptive_hf.errors import StudyError
+from adaptive_hf.study import digests
 from adaptive_hf.study.data import sources
 from adaptive_hf.study.files import read_rows
 from adaptive_hf.study.run import identity

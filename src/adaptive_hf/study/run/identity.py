@@ -7,7 +7,7 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
-from adaptive_hf.study import StudyError
+from adaptive_hf.errors import StudyError
 from adaptive_hf.study.digests import code, digest, of_files
 from adaptive_hf.study.spec.schema import Custom, Run
 

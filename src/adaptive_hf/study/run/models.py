@@ -5,7 +5,7 @@ import pkgutil
 import keras
 from keras import layers
 
-from adaptive_hf.study import StudyError
+from adaptive_hf.errors import StudyError
 from adaptive_hf.study.spec.schema import CNN, MLP, RNN, Custom
 
 CELLS = {"lstm": layers.LSTM, "gru": layers.GRU, "simple": layers.SimpleRNN}

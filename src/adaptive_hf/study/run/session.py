@@ -2,7 +2,6 @@
 
 import os
 import time
-from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -11,30 +10,13 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from adaptive_hf.errors import StudyError
 from adaptive_hf.optim.backend.compiling import Compiled
-from adaptive_hf.optim.method import Logs
-from adaptive_hf.optim.model.objective import Objective
 from adaptive_hf.optim.trainer import Trainer
 from adaptive_hf.optim.vectors import assign
-from adaptive_hf.study import StudyError
 from adaptive_hf.study.run import models, optimizers
-from adaptive_hf.study.run.batches import Batch, Inputs
+from adaptive_hf.study.run.batches import Inputs
 from adaptive_hf.study.spec.schema import Run
-
-
-class IndexTrainer(Trainer):
-    """Takes a batch's indices, and logs that batch's own loss, all in one compiled call."""
-
-    def __init__(self, model: keras.Model, gather: Callable[[tf.Tensor], Batch]) -> None:
-        super().__init__(model)
-        self._gather = gather
-
-    def objective(self, data: Any) -> Objective:
-        return super().objective(self._gather(data))
-
-    def graph_step(self, data: Any, *earlier: Any) -> tuple[tf.Tensor, Logs]:
-        self.reset_metrics()
-        return super().graph_step(data, *earlier)
 
 
 class Session:
@@ -43,11 +25,10 @@ class Session:
             raise StudyError(f"batch_size: {run.dataset} allows 1 to {len(inputs.train)}.")
         self.inputs = inputs
         self.trainer = self._new_trainer(run)
+        self._step = self.trainer.new_step(load=inputs.gather)
         self._score = Compiled(self._sums, xla=False)
         started = time.perf_counter()
-        self.trainer.train_step(
-            inputs.indices(run, 0)
-        )  # compiles; every run then sets its own state
+        self._step(inputs.indices(run, 0))  # compiles; every run then sets its own state
         self.setup_seconds = inputs.whitening_seconds + time.perf_counter() - started
 
     def initial_state(self, run: Run) -> list[np.ndarray]:
@@ -60,14 +41,14 @@ class Session:
 
     def restore(self, run: Run, state: list[np.ndarray], step: int) -> None:
         assign(_variables(self.trainer), state)
-        earlier = self.trainer.earlier_batches
+        earlier = self._step.earlier_batches
         earlier.clear()
         earlier.extend(self.inputs.indices(run, i) for i in range(step)[::-1][: earlier.maxlen])
 
     def step(self, run: Run, step: int) -> dict[str, float]:
         if run.optimizer.decay_steps:
             self.trainer.optimizer.learning_rate = optimizers.scheduled_rate(run.optimizer, step)
-        logs = self.trainer.train_step(self.inputs.indices(run, step))
+        logs = self._step(self.inputs.indices(run, step))
         return {name: float(value) for name, value in logs.items()}
 
     def evaluate(self) -> dict[str, float]:
@@ -88,7 +69,7 @@ class Session:
     def _new_trainer(self, run: Run) -> Trainer:
         keras.utils.set_random_seed(run.seed)
         model = models.build(run.model, self.inputs.shape, self.inputs.classes)
-        trainer = IndexTrainer(model, self.inputs.gather)
+        trainer = Trainer(model)
         loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
         trainer.compile(optimizers.build(run.optimizer), loss)
         trainer.build_optimizer()

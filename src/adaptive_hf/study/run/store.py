@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from adaptive_hf.study import StudyError
+from adaptive_hf.errors import StudyError
 from adaptive_hf.study.files import atomic
 
 FORMAT_VERSION = 1

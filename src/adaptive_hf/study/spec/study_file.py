@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 from ruamel.yaml import YAML, YAMLError
 
-from adaptive_hf.study import StudyError
+from adaptive_hf.errors import StudyError
 from adaptive_hf.study.data import sources
 from adaptive_hf.study.spec.schema import MAX_RUNS, NAME, Experiment
 

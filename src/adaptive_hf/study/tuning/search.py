@@ -12,7 +12,7 @@ import pandas as pd
 from scipy.special import expit, logit
 from scipy.stats import qmc
 
-from adaptive_hf.study import StudyError
+from adaptive_hf.errors import StudyError
 from adaptive_hf.study.curves import first_reached
 from adaptive_hf.study.plan.jobs import Job
 from adaptive_hf.study.run import training
