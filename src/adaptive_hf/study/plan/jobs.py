@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from adaptive_hf.errors import StudyError
-from adaptive_hf.study import digests
-from adaptive_hf.study.data import sources
+from adaptive_hf.study import data, digests
 from adaptive_hf.study.files import read_rows
 from adaptive_hf.study.run import identity
 from adaptive_hf.study.spec.schema import Experiment, Run, Strict, Tuning
@@ -27,7 +26,7 @@ class Job(Strict):
     def labels(self) -> dict[str, str]:
         return {
             "variant": self.variant,
-            "dataset": sources.name(self.run.dataset),
+            "dataset": data.Recipe(source=self.run.dataset).name,
             "optimizer": self.optimizer,
         }
 
@@ -53,9 +52,10 @@ DATA_CODE = digests.code("study/data")
 
 
 def data_name(source: str) -> str:
-    files = DATA_CODE + ([Path(source)] if sources.is_file(source) else [])
-    origin = None if sources.is_file(source) else source
-    return f"{_slug(sources.name(source))}-{digests.digest(origin, digests.of_files(files))}"
+    recipe = data.Recipe(source=source)
+    files = DATA_CODE + ([recipe.file] if recipe.file else [])
+    origin = None if recipe.file else source
+    return f"{_slug(recipe.name)}-{digests.digest(origin, digests.of_files(files))}"
 
 
 def training_jobs(study: Study) -> list[Job]:

@@ -10,7 +10,7 @@ from typing import Any
 
 from adaptive_hf.errors import StudyError
 from adaptive_hf.study import digests
-from adaptive_hf.study.data.examples import tfds_directory
+from adaptive_hf.study.data.sources import tfds_directory
 from adaptive_hf.study.files import read_rows, write_json
 from adaptive_hf.study.plan import jobs as plan
 from adaptive_hf.study.spec import study_file

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from ruamel.yaml import YAML, YAMLError
 
 from adaptive_hf.errors import StudyError
-from adaptive_hf.study.data import sources
+from adaptive_hf.study import data
 from adaptive_hf.study.spec.schema import MAX_RUNS, NAME, Experiment
 
 DEFAULT_VARIANT = "default"
@@ -129,11 +129,15 @@ def _explain(problem: Any) -> str:
 
 
 def _check_datasets(experiment: Experiment) -> None:
-    names = [sources.name(source) for source in experiment.datasets]
+    names = [data.Recipe(source=source).name for source in experiment.datasets]
     if len(set(names)) < len(names):
         raise StudyError("datasets: two files have the same name; rename one.")
     for source in experiment.datasets:
-        sizes = [size for size in (sources.size(source), experiment.train_examples) if size]
+        sizes = [
+            size
+            for size in (data.size(data.Recipe(source=source)), experiment.train_examples)
+            if size
+        ]
         if sizes and experiment.batch_size > min(sizes):
             raise StudyError(
                 f"batch_size: {experiment.batch_size} exceeds the training examples of {source}; "
