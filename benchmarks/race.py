@@ -14,8 +14,8 @@ import pandas as pd
 from cases import LOSS, examples, new_model
 
 import adaptive_hf as ahf
-from adaptive_hf.analysis import race, tables
-from adaptive_hf.report import race_facts
+from adaptive_hf.analysis import race, results
+from adaptive_hf.report.race import headline
 from adaptive_hf.study.curves import first_reached
 from adaptive_hf.study.spec.schema import MLP
 
@@ -51,13 +51,11 @@ def show(header: list[str], *rows: list[str]) -> None:
 
 if __name__ == "__main__":
     subprocess.run([sys.executable, "-m", "snakemake", "--cores", "all", "race"], check=True)
-    curves = tables.read(RESULTS / "curves.csv")
-    standings = race.standings(curves, race.entrants(tables.read_study(RESULTS)))
-    show(*race_facts.table(standings))
+    show(*headline(RESULTS))
     rows = []
-    for tuned in standings[standings.optimizer == "kfac"].itertuples():
-        seeds = map(int, curves.seed.unique())
-        own = np.mean([seconds_through_fit(tuned.dataset, tuned.target, seed) for seed in seeds])
-        ratios = (tuned.first_order * tuned.seconds / own, own / tuned.seconds)
-        rows.append([tuned.dataset, f"{own:.1f}", *(f"{ratio:.2f}×" for ratio in ratios)])
+    for panel in results.load(RESULTS).panels:
+        tuned, seeds = race.standings(panel)["kfac"], panel.jobs["kfac"].seeds
+        own = np.mean([seconds_through_fit(panel.dataset, panel.target, seed) for seed in seeds])
+        ratios = (tuned.against_first_order * tuned.seconds / own, own / tuned.seconds)
+        rows.append([panel.dataset, f"{own:.1f}", *(f"{ratio:.2f}×" for ratio in ratios)])
     show(["data", "seconds through `fit`", "against first-order", "over the tuned time"], *rows)

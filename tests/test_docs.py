@@ -42,12 +42,3 @@ def test_study_examples_can_be_planned_and_the_model_trains(tmp_path, monkeypatc
         studies[0][1].runs[0].model_copy(update=changes), tmp_path / "arrays.npz", tmp_path
     )
     assert record["curve"][-1]["train_loss"] < record["curve"][0]["train_loss"]
-
-
-def test_the_readme_shows_the_reference_verdicts():
-    from adaptive_hf.analysis import tables
-    from adaptive_hf.report import facts
-
-    _, *rows = facts.verdicts(tables.read(ROOT / "report/reference/claims.csv"))
-    readme = (ROOT / "README.md").read_text().replace("**", "")
-    assert [row for row in rows if f"| {' | '.join(row)} |" not in readme] == []

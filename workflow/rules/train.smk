@@ -43,6 +43,7 @@ rule gather_runs:
     output:
         report("results/{study}/curves.csv", category="Tables"),
         report("results/{study}/claims.csv", category="Tables"),
+        report("results/{study}/ranking.csv", category="Tables"),
         "results/{study}/study.json",
     localrule: True
     shell:

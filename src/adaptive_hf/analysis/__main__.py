@@ -3,22 +3,26 @@
 import json
 from pathlib import Path
 
-from adaptive_hf.analysis import tables
+import pandas as pd
+
+from adaptive_hf.analysis import gathering, tables
 from adaptive_hf.command import run_command
 
 
-def gather(plan: str, folder: str, *results: str) -> None:
-    tables.gather(json.loads(Path(plan).read_text()), [*map(Path, results)], Path(folder))
+def gather(plan: str, folder: str, *outcomes: str) -> None:
+    manifest, *jobs = (json.loads(Path(path).read_text()) for path in (plan, *outcomes))
+    gathering.gather(manifest, jobs, Path(folder))
 
 
 def gather_trials(output: str, committed: str, *results: str) -> None:
+    trials = pd.DataFrame([row for path in results for row in json.loads(Path(path).read_text())])
     for table in (output, committed):
-        tables.gather_trials([*map(Path, results)], Path(table))
+        tables.write(trials, Path(table))
 
 
 def check(*folders: str) -> None:
     for folder in folders:
-        tables.check(Path(folder))
+        gathering.check(Path(folder))
         print(f"{folder}: the curves are intact, and give the committed verdicts")
 
 

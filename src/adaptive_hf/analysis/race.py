@@ -1,81 +1,91 @@
-"""Who reaches a target loss first; see docs/protocol.md."""
+"""Who reaches a target first; see docs/protocol.md."""
 
 from collections.abc import Iterator
-from typing import Any
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from adaptive_hf.analysis.statistics import Interval, log_loss_at, t_interval
-from adaptive_hf.analysis.tables import LABELS, PANEL
-from adaptive_hf.study.curves import first_reached
-from adaptive_hf.study.spec.schema import Optimizer
+from adaptive_hf.analysis.ranking import CLOCKS
+from adaptive_hf.analysis.results import Panel
+from adaptive_hf.analysis.statistics import (
+    Interval,
+    arrival,
+    has_diverged,
+    log_loss_at,
+    ratio_interval,
+)
 
-Entrants = dict[tuple[str, ...], Optimizer]  # by variant, data set and name
+
+class Standing(NamedTuple):
+    """Means over seeds. A miss counts for as long as it ran, so its times are lower bounds."""
+
+    optimizer: str
+    seeds: int
+    misses: int
+    seconds: float
+    steps: float
+    against_first_order: float  # the best such rival's seconds over its own; NaN after a miss
+    against_whitened: float
+    last: pd.Series  # every metric at the last evaluation
 
 
-def entrants(study: dict[str, Any]) -> Entrants:
+class Averaging(NamedTuple):
+    """The loss of HF without averaged curvature over that with it, when the shorter run ends."""
+
+    optimizer: str
+    clock: str
+    ratio: Interval
+
+
+def standings(panel: Panel) -> dict[str, Standing]:
+    """A miss can only flatter a baseline, since an optimizer that misses gets no ratio."""
+    metric, target = panel.deciding, panel.target
+    assert target is not None
+
+    def arrivals(clock: str) -> pd.DataFrame:
+        return panel.scores(lambda it: arrival(it, metric.column, target, metric.direction, clock))
+
+    def capped(clock: str) -> pd.DataFrame:
+        return np.minimum(arrivals(clock), panel.scores(lambda curve: curve[clock].iloc[-1]))
+
+    misses, steps = np.isinf(arrivals("step")).sum(), capped("step").mean()
+    seconds = capped("train_seconds").mask(panel.scores(has_diverged), np.inf).mean()
+    first_order = {
+        n: job.optimizer for n, job in panel.jobs.items() if job.optimizer.is_first_order
+    }
+    best_plain = seconds[[name for name, it in first_order.items() if not it.is_whitened]].min()
+    best_whitened = seconds[[name for name, it in first_order.items() if it.is_whitened]].min()
+    finishes = seconds.where(misses == 0)
+    ends = panel.curves.groupby(["optimizer", "seed"]).tail(1)
+    last = ends.groupby("optimizer")[list(panel.metrics)].mean()
     return {
-        tuple(job["labels"][key] for key in LABELS): Optimizer(**job["run"]["optimizer"])
-        for job in study["jobs"]
+        name: Standing(
+            optimizer=name,
+            seeds=len(job.seeds),
+            misses=int(misses[name]),
+            seconds=seconds[name],
+            steps=steps[name],
+            against_first_order=best_plain / finishes[name],
+            against_whitened=best_whitened / finishes[name],
+            last=last.loc[name],
+        )
+        for name, job in panel.jobs.items()
     }
 
 
-def standings(curves: pd.DataFrame, field: Entrants) -> pd.DataFrame:
-    """Means over seeds. A miss counts for as long as it ran, so its seconds are a lower bound.
-
-    That can only flatter a baseline, and an optimizer that misses gets no ratio.
-    """
-    runs = curves.groupby([*LABELS, "seed"], sort=False)
-    finishes = pd.DataFrame([_finish(curve) for _, curve in runs])
-    table = finishes.groupby(LABELS, sort=False).agg(
-        target=("target", "first"),
-        seeds=("seed", "size"),
-        misses=("missed", "sum"),
-        **{key: (key, "mean") for key in ("seconds", "steps", "train_loss", "test_accuracy")},
-    )
-    plain = np.array([field[key].direction == "gradient" for key in table.index])
-    whitened = np.array([bool(field[key].whiten) for key in table.index])
-    arrivals = table.seconds.where(table.misses == 0)
-    for column, rivals in [("first_order", plain & ~whitened), ("whitened", plain & whitened)]:
-        table[column] = table.seconds.where(rivals).groupby(PANEL).transform("min") / arrivals
-    return table.reset_index()
+def averaging(panel: Panel) -> Iterator[Averaging]:
+    """Compare each HF that averages its curvature with the same method that does not."""
+    for own, rival in product(panel.jobs.values(), repeat=2):
+        is_pair = own.optimizer.averages_curvature and not rival.optimizer.averages_curvature
+        if is_pair and own.optimizer.method == rival.optimizer.method:
+            pairs = [(panel.runs[rival.name][it], panel.runs[own.name][it]) for it in own.seeds]
+            for clock, column in CLOCKS.items():
+                log_ratios = pd.Series([_log_ratio(*pair, column) for pair in pairs])
+                yield Averaging(own.name, clock, ratio_interval(log_ratios))
 
 
-def averaging(curves: pd.DataFrame, field: Entrants) -> Iterator[tuple[tuple[str, ...], dict]]:
-    """Compare each HF that averages its curvature with the same method that does not.
-
-    A ratio is the plain one's loss over the averaged one's, at the end of the shorter run.
-    """
-    runs = dict(list(curves.groupby(LABELS, sort=False)))
-    memory = {key: spec.curvature_memory or 1 for key, spec in field.items()}
-    for key, spec in field.items():
-        for other, rival in field.items():
-            if (
-                other[:2] == key[:2]
-                and rival.method == spec.method
-                and memory[other] == 1 < memory[key]
-            ):
-                pair = runs[other], runs[key]
-                yield key, {clock: _loss_ratio(*pair, clock) for clock in ("step", "train_seconds")}
-
-
-def _finish(curve: pd.DataFrame) -> dict[str, Any]:
-    last = curve.iloc[-1]
-    seconds, steps = (
-        first_reached(curve, np.log(last.target), clock) for clock in ("train_seconds", "step")
-    )
-    return dict(last) | {
-        "missed": np.isinf(seconds),
-        "seconds": np.inf if last.diverged else min(seconds, last.train_seconds),
-        "steps": min(steps, last.step),
-    }
-
-
-def _loss_ratio(plain: pd.DataFrame, averaged: pd.DataFrame, clock: str) -> Interval:
-    def gain(seed: int) -> float:
-        a, b = (runs[runs.seed == seed] for runs in (plain, averaged))
-        moment = min(a[clock].max(), b[clock].max())
-        return log_loss_at(a, clock, moment) - log_loss_at(b, clock, moment)
-
-    return Interval(*np.exp(t_interval(pd.Series(map(gain, plain.seed.unique())))))
+def _log_ratio(plain: pd.DataFrame, averaged: pd.DataFrame, clock: str) -> float:
+    moment = min(plain[clock].max(), averaged[clock].max())
+    return log_loss_at(plain, clock, moment) - log_loss_at(averaged, clock, moment)

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy.special import stdtrit  # scipy.stats would add a second to every report
 
-from adaptive_hf.study.curves import log_losses
+from adaptive_hf.study.curves import first_reached, log_losses
 
 SMALLEST_SPREAD = 1e-6
 DIVERGED_SPREAD = 1.0
@@ -22,7 +22,7 @@ class Interval(NamedTuple):
 def final_log_loss(curve: pd.DataFrame) -> float:
     """Mean log training loss over the last tenth. A diverged run scores its initial loss."""
     log_loss = log_losses(curve)
-    if curve.diverged.any():
+    if has_diverged(curve):
         return float(log_loss[0])
     return float(log_loss[curve.step > 0.9 * curve.step.max()].mean())
 
@@ -32,7 +32,7 @@ def log_spread(curve: pd.DataFrame) -> float:
 
     A diverged run scores as if its loss swung by a factor of e.
     """
-    if curve.diverged.any():
+    if has_diverged(curve):
         return float(np.log(DIVERGED_SPREAD))
     late = curve[curve.step >= curve.step.max() / 2]
     if len(late) < MIN_POINTS_FOR_SPREAD:
@@ -45,7 +45,7 @@ def log_spread(curve: pd.DataFrame) -> float:
 def log_loss_at(curve: pd.DataFrame, clock: str, moment: float) -> float:
     """Interpolated. A diverged run scores its initial loss."""
     log_loss = log_losses(curve)
-    return float(log_loss[0] if curve.diverged.any() else np.interp(moment, curve[clock], log_loss))
+    return float(log_loss[0] if has_diverged(curve) else np.interp(moment, curve[clock], log_loss))
 
 
 def t_interval(differences: pd.Series) -> Interval:
@@ -53,5 +53,28 @@ def t_interval(differences: pd.Series) -> Interval:
     mean = float(differences.mean(skipna=False))
     if len(differences) < 2:
         return Interval(mean, np.nan, np.nan)
-    half_width = stats.t.ppf(0.975, len(differences) - 1) * differences.sem(skipna=False)
+    half_width = stdtrit(len(differences) - 1, 0.975) * differences.sem(skipna=False)
     return Interval(mean, mean - half_width, mean + half_width)
+
+
+def ratio_interval(log_ratios: pd.Series) -> Interval:
+    return Interval(*np.exp(t_interval(log_ratios)))
+
+
+def has_diverged(curve: pd.DataFrame) -> bool:
+    return bool(curve.diverged.any())
+
+
+def arrival(
+    curve: pd.DataFrame, column: str, target: float, direction: str, clock: str = "step"
+) -> float:
+    """When the column first reaches the target, interpolated; infinity for a miss."""
+    if direction == "min" and target > 0:
+        return first_reached(curve.assign(train_loss=curve[column]), np.log(target), clock)
+    sign = 1 if direction == "min" else -1
+    times, costs = curve[clock].to_numpy(), sign * curve[column].to_numpy()
+    reached = np.flatnonzero(costs <= sign * target)
+    if has_diverged(curve) or not len(reached):
+        return np.inf
+    i = reached[0]
+    return float(np.interp(sign * target, costs[[i, i - 1]], times[[i, i - 1]]) if i else times[0])

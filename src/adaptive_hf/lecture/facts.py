@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from adaptive_hf.analysis import tables
+from adaptive_hf.report import wording
 
 
 def lecture(source: Path) -> dict[str, Any]:
@@ -24,11 +25,13 @@ def lecture(source: Path) -> dict[str, Any]:
         "condition": f"{hardest.condition.max():,}",
         "iterations": {row.method: f"{row.iterations:,}" for row in hardest.itertuples()},
         "ends": {name: f"({row.x:g}, {row.y:g})" for name, row in ends.iterrows()},
-        "boosting": [list(boosting.columns)]
-        + [
-            [name, str(rounds), *(f"{e:.1%}" for e in errors)]
-            for name, rounds, *errors in boosting.to_numpy()
-        ],
-        "regression": [["method", "passes", "loss"]]
-        + [[row.method, str(row.passes), f"{row.loss:.1e}"] for row in regression.itertuples()],
+        "boosting": wording.table(
+            {"data": row.pop("data"), "round": str(row.pop("round"))}
+            | {error: wording.share(value) for error, value in row.items()}
+            for row in boosting.to_dict("records")
+        ),
+        "regression": wording.table(
+            {"method": row.method, "passes": str(row.passes), "loss": f"{row.loss:.1e}"}
+            for row in regression.itertuples()
+        ),
     }

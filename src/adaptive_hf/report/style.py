@@ -1,79 +1,83 @@
-"""One look for every figure, and one colour-blind-safe style for each optimizer."""
+"""One look for every figure, and one colour-blind-safe line for each optimizer."""
 
 import math
+from collections.abc import Iterable
 from itertools import cycle, product
 from pathlib import Path
+from typing import Any
 
-import seaborn as sns
+import matplotlib
+import matplotlib.style
 from matplotlib import ticker
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
+from adaptive_hf.analysis.records import Job
+from adaptive_hf.report import names
+
 # Okabe and Ito's palette. A colour follows the update rule; dashed lines are first-order.
 BLACK, ORANGE, SKY, GREEN, BLUE, RED, PURPLE, GREY = PALETTE = (
     *("#000000", "#E69F00", "#56B4E9", "#009E73", "#0072B2", "#D55E00", "#CC79A7", "#888888"),
 )
-SOLID, DASHED, DOTTED, MIXED = "", (4, 1.5), (1, 1.2), (5, 1.2, 1, 1.2)
-OPTIMIZERS = {
-    "sgd": ("SGD", GREY, DASHED),
-    "momentum": ("Momentum SGD", SKY, DASHED),
-    "adam": ("Adam", ORANGE, DASHED),
-    "nesterov": ("Nesterov", PURPLE, DASHED),
-    "adagrad": ("AdaGrad", GREEN, DASHED),
-    "rmsprop": ("RMSProp", BLACK, DASHED),
-    "hf": ("HF", BLACK, SOLID),
-    "hf_tuned": ("HF, tuned α", GREEN, SOLID),
-    "hf_momentum": ("HF+Momentum", BLUE, SOLID),
-    "hf_adam": ("HF+Adam", RED, SOLID),
-    "hf_nesterov": ("HF+Nesterov", PURPLE, SOLID),
-    "hf_adagrad": ("HF+AdaGrad", SKY, SOLID),
-    "hf_rmsprop": ("HF+RMSProp", ORANGE, SOLID),
-    "hf_averaged": ("HF+Momentum, averaged", BLUE, DOTTED),
-    "adam_whitened": ("Adam, whitened", ORANGE, DOTTED),
-    "kfac": ("K-FAC", PURPLE, MIXED),
-    "kfac_default": ("K-FAC, defaults", BLACK, MIXED),
+SOLID, DASHED, DOTTED, MIXED = "-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2))
+LINES: dict[str, tuple[str, Any]] = {
+    "sgd": (GREY, DASHED),
+    "momentum": (SKY, DASHED),
+    "adam": (ORANGE, DASHED),
+    "adamw": (RED, DASHED),
+    "nesterov": (PURPLE, DASHED),
+    "adagrad": (GREEN, DASHED),
+    "rmsprop": (BLACK, DASHED),
+    "hf": (BLACK, SOLID),
+    "hf_tuned": (GREEN, SOLID),
+    "hf_momentum": (BLUE, SOLID),
+    "hf_adam": (RED, SOLID),
+    "hf_nesterov": (PURPLE, SOLID),
+    "hf_adagrad": (SKY, SOLID),
+    "hf_rmsprop": (ORANGE, SOLID),
+    "hf_averaged": (BLUE, DOTTED),
+    "adam_whitened": (ORANGE, DOTTED),
+    "kfac": (PURPLE, MIXED),
+    "kfac_default": (BLACK, MIXED),
 }
-DATASETS = {
-    "mnist": "MNIST",
-    "cifar10": "CIFAR-10",
-    "cifar100": "CIFAR-100",
-    "mnist_demo": "Demo: 5,000 MNIST images",
-}
+SPARE_COLOURS = (BLUE, GREEN, BLACK, RED, SKY, PURPLE, ORANGE, GREY)
 WIDTH = 7.0
+
+Line = dict[str, Any]  # matplotlib's color, linestyle and label
 
 
 def use() -> None:
-    settings = {
+    matplotlib.style.use(["default", "seaborn-v0_8-whitegrid"])
+    settings: dict[Any, Any] = {
         "svg.hashsalt": "adaptive-hf",
-        "text.parse_math": False,
+        "text.parse_math": False,  # a user's name may hold dollar signs
+        "font.family": "DejaVu Sans",
+        "font.size": 7.5,
+        "axes.titlesize": 8.2,
+        "axes.labelsize": 8.2,
         "grid.color": "0.92",
         "lines.linewidth": 1.2,
     }
-    sns.set_theme(
-        "paper", "whitegrid", list(PALETTE), font="DejaVu Sans", font_scale=0.85, rc=settings
-    )
+    matplotlib.rcParams.update(settings)
 
 
-def label(optimizer: str) -> str:
-    return OPTIMIZERS[optimizer][0] if optimizer in OPTIMIZERS else optimizer
-
-
-def panel_title(variant: str, dataset: str) -> str:
-    return DATASETS.get(dataset, dataset) + ("" if variant == "default" else f", {variant}")
-
-
-def lines(optimizers: list[str]) -> dict[str, dict]:
-    """Return seaborn's `palette` and `dashes`."""
-    spare = cycle(product((DOTTED, MIXED), PALETTE))
-    styles = {
-        name: OPTIMIZERS[name][1:] if name in OPTIMIZERS else next(spare)[::-1]
-        for name in optimizers
+def lines(jobs: Iterable[Job]) -> dict[str, Line]:
+    """A line for each optimizer's label. Those without a line of their own take unused ones."""
+    labelled = {names.optimizer(job): job for job in jobs}
+    own = {
+        label: LINES[job.name]
+        for label, job in labelled.items()
+        if job.name in LINES and names.is_conventional(job)
     }
+    colours = sorted(SPARE_COLOURS, key=[colour for colour, _ in own.values()].count)
+    every_line = [(c, dashes) for dashes, c in product((SOLID, MIXED, DOTTED), colours)]
+    spare = cycle(line for line in every_line if line not in own.values())
+    chosen = {label: own.get(label) or next(spare) for label in labelled}
     return {
-        "palette": {name: colour for name, (colour, _) in styles.items()},
-        "dashes": {name: dashes for name, (_, dashes) in styles.items()},
+        label: {"color": colour, "linestyle": dashes, "label": label}
+        for label, (colour, dashes) in chosen.items()
     }
 
 
@@ -84,7 +88,26 @@ def grid(count: int, columns: int = 3, height: float = 2.3) -> tuple[Figure, lis
     return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
 
 
-def plain_log_ticks(axis: Axis) -> None:
+def save(figure: Figure, folder: Path, name: str) -> None:
+    """Gather the panels' legends below them, and write SVG and PNG without dates."""
+    entries: dict[str, Artist] = {}
+    for ax in figure.axes:
+        handles, labels = ax.get_legend_handles_labels()
+        entries.update(zip(labels, handles, strict=True))
+        for axis in (ax.xaxis, ax.yaxis):
+            if axis.get_scale() == "log":
+                _plain_log_ticks(axis)
+    if entries:
+        figure.legend(
+            entries.values(), list(entries), loc="outside lower center", ncols=4, handlelength=3
+        )
+    folder.mkdir(parents=True, exist_ok=True)
+    figure.savefig(folder / f"{name}.svg", metadata={"Date": None})
+    figure.set_layout_engine(None)  # the layout is settled
+    figure.savefig(folder / f"{name}.png", dpi=150)
+
+
+def _plain_log_ticks(axis: Axis) -> None:
     """Write 0.2, not 2×10⁻¹, and label enough ticks however few decades the axis spans."""
     low, high = axis.get_view_interval()
     decades = math.log10(high / low)
@@ -93,29 +116,3 @@ def plain_log_ticks(axis: Axis) -> None:
     axis.set_major_locator(locator)
     axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
     axis.set_minor_locator(ticker.NullLocator())
-
-
-def save(figure: Figure, folder: Path, name: str) -> None:
-    """Gather the panels' legends below them, and write SVG and PNG without dates."""
-    entries: dict[str, Artist] = {}
-    for ax in figure.axes:
-        handles, names = ax.get_legend_handles_labels()
-        entries.update(zip(map(label, names), handles, strict=True))
-        if legend := ax.get_legend():
-            legend.remove()
-        for axis in (ax.xaxis, ax.yaxis):
-            if axis.get_scale() == "log":
-                plain_log_ticks(axis)
-    if entries:
-        figure.legend(
-            entries.values(),
-            list(entries),
-            loc="outside lower center",
-            ncols=4,
-            frameon=False,
-            handlelength=3,
-        )
-    folder.mkdir(parents=True, exist_ok=True)
-    figure.savefig(folder / f"{name}.svg", metadata={"Date": None})
-    figure.set_layout_engine("none")  # the layout is settled
-    figure.savefig(folder / f"{name}.png", dpi=150)

@@ -1,26 +1,31 @@
 """Paths over the contours of a function of two variables, as in the paper's Figures 1 and 2."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from adaptive_hf.analysis import tables
 from adaptive_hf.classical.problems import RAVINE, Function
-from adaptive_hf.report import style
+from adaptive_hf.report import names, style
 
 
-def draw_ravine(table: Path, folder: Path) -> None:
-    style.use()
-    paths = tables.read(table)
-    palette = style.lines(list(paths.method.unique()))["palette"]
-    for name in ("momentum", "adam"):
-        chosen = paths[paths.method.isin(["sgd", name])]
-        figure = paths_over(RAVINE, chosen, palette, (-10, 3), (-3.8, 1.2))
+def ravine_figures(paths: pd.DataFrame) -> dict[str, Figure]:
+    """Each update rule beside plain SGD."""
+    figures = {}
+    for rule in ("momentum", "adam"):
+        palette = {names.method(method): style.LINES[method][0] for method in ("sgd", rule)}
+        chosen = paths[paths.method.isin(["sgd", rule])]
+        chosen = chosen.assign(method=chosen.method.map(names.method))
+        figure = figures[f"ravine_{rule}"] = paths_over(
+            RAVINE, chosen, palette, (-10, 3), (-3.8, 1.2)
+        )
         figure.axes[0].plot(*RAVINE.minimizer, "k+", label="minimum")
-        style.save(figure, folder, f"ravine_{name}")
+    return figures
+
+
+def ravine_facts(paths: pd.DataFrame) -> dict[str, dict[str, str]]:
+    ends = paths.groupby("method").tail(1).itertuples()
+    return {end.method: {"rate": f"{end.learning_rate:g}", "steps": str(end.step)} for end in ends}
 
 
 def paths_over(

@@ -13,7 +13,7 @@ with #count(study.runs, "run") on #count(study.seeds, "seed"), of which #study.d
 
 = Verdicts
 
-#tabulate(study.verdicts)[
+#tabulate(study.verdicts.table)[
   The paper's claims. Each ratio is the baseline's score over the optimizer's, so above 1 is what the
   paper claims; the range runs over optimizers and data sets.
 ]
@@ -21,22 +21,23 @@ with #count(study.runs, "run") on #count(study.seeds, "seed"), of which #study.d
   tabulate(facts.reference)[The committed reference, for comparison with this run.]
 }
 
-#let span(key) = study.ranges.at(key)
-#if "1-first" in study.ranges [
-  The best first-order optimizer took #span("1-first") times as many iterations to reach its own
-  final loss as the second-order ones did; #study.misses of their runs never reached it, and
+#let span(key) = study.verdicts.ranges.at(key)
+#if "1-first_order" in study.verdicts.ranges [
+  The best first-order optimizer took #span("1-first_order") times as many iterations to reach its own
+  final loss as the second-order ones did; #study.verdicts.misses of their runs never reached it, and
   count as the whole run.
 ]
-#if "2-hf" in study.ranges and "2-hf_tuned" in study.ranges [
-  On CIFAR, HF with a line search ended at #span("2-hf") times the loss of the adaptive variants.
-  Plain HF with a tuned constant step ended at #span("2-hf_tuned") times their loss. The second ratio is
+#if "2-line_search" in study.verdicts.ranges and "2-constant_step" in study.verdicts.ranges [
+  On CIFAR, HF with a line search ended at #span("2-line_search") times the loss of the adaptive variants.
+  Plain HF with a tuned constant step ended at #span("2-constant_step") times their loss. The second ratio is
   what Momentum and Adam add once plain HF may also take a smaller step.
 ]
 
 #if "sensitivity" in facts [
+  #let changed = facts.sensitivity.verdicts.changed
   These verdicts hold for our reading of what the paper leaves open. @sensitivity tries other readings
-  in shorter runs, and #count(facts.sensitivity.departures.len() - 1, "verdict") there #if facts.sensitivity.departures.len() == 2 [differs] else [differ] from that study's baseline.
-  #tabulate(facts.sensitivity.departures)[The verdicts that another reading of the paper changes.]
+  in shorter runs, and #count(changed, "verdict") there #if changed == 1 [differs] else [differ] from that study's baseline.
+  #tabulate(facts.sensitivity.verdicts.departures)[The verdicts that another reading of the paper changes.]
 ]
 
 The metrics and rules were fixed before tuning. A comparison is _reproduced_ when its 95% t-interval,
@@ -48,11 +49,15 @@ reflect seeds only, not the luck of tuning.
 #include "method.typ"
 
 = Results
-#results.losses(study)
+#for (i, (title, name)) in study.panels.zip(study.loss_figures).enumerate() {
+  plot(name, [Loss over the whole training set: #title. #if i == 0 { results.bands(study) }])
+}
 #if "reference" in facts { plot("beside_reference")[This run beside the committed reference.] }
 #results.outcomes(study)
 #results.comparisons(study)
-#results.diagnostics(study)
+#results.seconds(study)
+#results.held-out(study, "test")
+#results.traces(study)
 
 = Tuning
 #results.settings(study)
@@ -63,10 +68,11 @@ reflect seeds only, not the luck of tuning.
   body
   [ The study has #count(side.runs, "run"), of which #side.diverged diverged. ]
   results.tuning(side)
+  results.borrowed(side)
   tabulate(side.setup)[What was trained in #raw(name).]
   plot(name + "/loss")[Training loss in #raw(name). #results.bands(side)]
   plot(name + "/seconds")[The same against training seconds.]
-  tabulate(side.verdicts)[The replication's decision rules applied to #raw(name).]
+  tabulate(side.verdicts.table)[The replication's decision rules applied to #raw(name).]
   results.outcomes(side)
   tabulate(side.machines)[The hardware, versions and commit of #raw(name).]
 }
@@ -76,7 +82,7 @@ reflect seeds only, not the luck of tuning.
   large gradient batch, a smaller curvature batch and Martens's preconditioner; `large_epsilon` raises
   HF+Adam's ε; and `no_guard` drops the guard, which changes nothing where it never acts. Each retunes
   the step size (for the line search, the least λ). The runs are shorter and fewer than above, so compare each variant with
-  `baseline`. The machine's speed varied during these runs, so their seconds are only a rough guide.
+  `baseline`. Their seconds, from a shared machine, are only a rough guide.
 ]
 #side-study("architectures")[
   The paper names convolutional and recurrent networks as future work, so it claims nothing about
@@ -94,7 +100,10 @@ reflect seeds only, not the luck of tuning.
   for the fewer steps that it takes, which favours it per iteration. K-FAC is by James Martens and Roger
   Grosse, _Optimizing neural networks with Kronecker-factored approximate curvature_ (2015).
 
+  #list(..facts.race.rankings.map(it => [#it.data: #it.answer]))
   #race.results(facts.race, folder: "race/")
+  #race.tuning(facts.race)
+  #tabulate(facts.race.settings)[The settings in the race.]
   #tabulate(facts.race.machines)[The race's hardware, versions and commit.]
 ]
 
@@ -104,6 +113,7 @@ reflect seeds only, not the luck of tuning.
 ]
 
 = Provenance
+#results.data(study)
 #results.provenance(study)
 
 MNIST is by Yann LeCun, Corinna Cortes and Christopher Burges; CIFAR by Alex Krizhevsky, Vinod Nair and

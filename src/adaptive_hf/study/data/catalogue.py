@@ -47,7 +47,7 @@ def _builder(name: str, directory: Path) -> tfds.core.DatasetBuilder:
     try:
         return tfds.builder(name, data_dir=directory)
     except (tfds.core.DatasetNotFoundError, ValueError, AssertionError) as error:
-        hint = str(error).strip().splitlines()[-1]
+        hint = str(error).strip().splitlines()[-1].split('}": ')[-1]  # without its arguments
         raise StudyError(f"tensorflow-datasets has no such data set or version. {hint}") from None
 
 

@@ -22,6 +22,8 @@ class Dataset:
     pixels: bool = False
     mean: np.ndarray | None = None
     scale: np.ndarray | None = None
+    feature_mean: np.ndarray | None = None  # what the features were standardised by
+    feature_spread: np.ndarray | None = None
     target_mean: np.ndarray | None = None
     target_spread: np.ndarray | None = None
 
@@ -35,7 +37,7 @@ def standardised(path: Path, train_examples: int | None = None, dtype: str = "fl
     given = {split: arrays.load(path, split) for split in summary["examples"]}
     train = given["train"] = given["train"].take(slice(train_examples))
     xs, ys = [x for x, _ in given.values()], [y for _, y in given.values()]
-    mean = scale = target_mean = target_spread = None
+    mean = scale = centre = spread = target_mean = target_spread = None
 
     if summary["targets"] == "tokens":
         xs = [x.astype(np.int32) for x in xs]
@@ -57,7 +59,8 @@ def standardised(path: Path, train_examples: int | None = None, dtype: str = "fl
 
     splits = dict(zip(given, map(Examples, xs, ys), strict=True))
     outputs = summary.get("classes") or train.y.shape[1]
-    return Dataset(splits, outputs, summary["pixels"], mean, scale, target_mean, target_spread)
+    moments = centre, spread, target_mean, target_spread
+    return Dataset(splits, outputs, summary["pixels"], mean, scale, *moments)
 
 
 def _moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

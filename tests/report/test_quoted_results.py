@@ -1,0 +1,32 @@
+"""The README and the docs quote the committed tables."""
+
+import subprocess
+import sys
+
+import pytest
+from checkout import ROOT
+from synthetic import REFERENCE
+
+from adaptive_hf.report import race, verdicts
+
+
+@pytest.mark.parametrize(
+    ("page", "compute", "folder", "count"),
+    [("README.md", verdicts.table, "", 7), ("docs/benchmarks.md", race.headline, "race", 3)],
+)
+def test_a_page_shows_the_committed_table(page, compute, folder, count):
+    _, *rows = compute(REFERENCE / folder)
+    text = (ROOT / page).read_text().replace("**", "")
+    assert len(rows) == count
+    assert [row for row in rows if f"| {' | '.join(row)} |" not in text] == []
+
+
+def test_the_rankings_text_needs_neither_tensorflow_nor_matplotlib():
+    program = (
+        "import pathlib, sys; sys.modules.update(tensorflow=None, matplotlib=None);"
+        "from adaptive_hf.report.ranking import text; print(text(pathlib.Path(sys.argv[1])))"
+    )
+    printed = subprocess.check_output(
+        [sys.executable, "-c", program, REFERENCE / "race"], text=True
+    )
+    assert "CIFAR-10: K-FAC" in printed
