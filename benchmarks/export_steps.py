@@ -13,15 +13,21 @@ import numpy as np
 import tensorflow as tf
 from cases import CASES, PAPER, Case
 
+from adaptive_hf.optim.backend.compiling import exactly
+from adaptive_hf.optim.model.routes import Route
+
 
 def export(case: Case, path: Path) -> None:
     trainer, x, y = case.setup(batches=2)
-    trainer.train_step((x[: case.batch_size], y[: case.batch_size]))  # leaves a warm start
+    training = trainer.new_step()
+    training((x[: case.batch_size], y[: case.batch_size]))  # leaves a warm start
+    route = Route(True, training.route["forward_mode"], training.route["space"] == "sample")
     variables = trainer.model.variables + trainer.optimizer.variables
 
     @tf.function(jit_compile=True, autograph=False)
     def step(x: tf.Tensor, y: tf.Tensor) -> list[tf.Tensor]:
-        _, logs = trainer.graph_step((x, y))
+        with exactly(xla=True):
+            logs = training.graph(route, (x, y)).logs
         return [logs["cg_iterations"], *map(tf.convert_to_tensor, trainer.model.variables)]
 
     batch = tf.constant(x[case.batch_size :]), tf.constant(y[case.batch_size :])

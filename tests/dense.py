@@ -4,9 +4,6 @@ import numpy as np
 import reference
 import tensorflow as tf
 
-from adaptive_hf.optim.backend.compiling import suits_xla
-from adaptive_hf.optim.model.network import Network
-
 
 def jacobian(function, point, step=1e-6):
     columns = [
@@ -19,11 +16,8 @@ def model_jacobian(model, x):
     """∂outputs/∂weights in training mode, with the Dropout mask that the model would draw next."""
     weights = [variable.numpy() for variable in model.trainable_variables]
     state = [variable.numpy() for variable in model.non_trainable_variables]
-    network = Network(model, x, model.trainable_variables, state)
     call = tf.function(
-        lambda w: model.stateless_call(w, state, x, training=True)[0],
-        jit_compile=bool(state) and suits_xla(network),  # XLA turns a seed into another mask
-        autograph=False,
+        lambda w: model.stateless_call(w, state, x, training=True)[0], autograph=False
     )
 
     def outputs(theta):

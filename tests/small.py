@@ -5,6 +5,9 @@ import numpy as np
 from keras import layers
 
 import adaptive_hf as ahf
+from adaptive_hf.optim.model.batches import as_tensors
+from adaptive_hf.optim.model.losses import TotalLoss
+from adaptive_hf.optim.model.pure_model import PureModel
 
 
 def cross_entropy():
@@ -43,6 +46,19 @@ def weights_after(model, optimizer, data, loss=None):
     for batch in data:
         trainer.train_on_batch(*batch)
     return np.concatenate([w.ravel() for w in model.get_weights()])
+
+
+def pure_model(model, loss, *data):
+    return PureModel(model, TotalLoss(model, loss), as_tensors(data))
+
+
+def evaluation(model, loss, *data, chunk_size=None):
+    objective = pure_model(model, loss, *data).objective(as_tensors(data))
+    return objective.in_chunks(chunk_size).evaluate()
+
+
+def normal(*shape, seed=3):
+    return np.random.default_rng(seed).normal(size=shape)
 
 
 def direction(model, seed=2):

@@ -45,9 +45,9 @@ def test_an_altered_number_or_verdict_fails(checkout, edit, message):
 
 def test_an_altered_gv_or_update_rule_fails(checkout):
     gv = (
-        "src/adaptive_hf/optim/model/objective.py",
+        "src/adaptive_hf/optim/curvature/products.py",
         "loss_hessian(jvp(v))",
-        "loss_hessian(jvp(plus(v, v, 0.05)))",
+        "loss_hessian(jvp([1.05 * part for part in v]))",
     )
     rule = ("src/adaptive_hf/optim/update_rules.py", "momentum=0.9", "momentum=0.88")
     with checkout.edited(*gv), checkout.edited(*rule):

@@ -13,21 +13,16 @@ from numpy.testing import assert_allclose
 from reference import flat
 from scipy.linalg import block_diag
 from scipy.special import expit, softmax
-from small import batches, chain, cross_entropy, direction, mlp
+from small import batches, chain, cross_entropy, direction, evaluation, mlp, normal, pure_model
 
 import adaptive_hf as ahf
 from adaptive_hf.optim.backend.compiling import Compiled
-from adaptive_hf.optim.backend.layers import LONGEST_UNROLLED, suits_forward_mode
-from adaptive_hf.optim.model.losses import loss_function
-from adaptive_hf.optim.model.objective import Objective
-from adaptive_hf.optim.vectors import read
+from adaptive_hf.optim.backend.layers import LONGEST_UNROLLED
+from adaptive_hf.optim.curvature.products import PRODUCTS
+from adaptive_hf.optim.model.routes import suits_forward_mode
 
 pytestmark = pytest.mark.usefixtures("float64")
 losses = keras.losses
-
-
-def normal(*shape):
-    return np.random.default_rng(3).normal(size=shape)
 
 
 def as_in_a_step(kind):
@@ -35,11 +30,11 @@ def as_in_a_step(kind):
 
     def product(model, loss, x, y, sample_weight=None, chunk_size=None):
         data = [None if part is None else tf.constant(part) for part in (x, y, sample_weight)]
-        total = loss_function(model, loss)
+        pure = pure_model(model, loss, *data)
 
         def multiply(v):
-            objective = Objective.of(model, total, data).in_chunks(chunk_size)
-            return objective.curvature(read(model.trainable_variables), kind)(v)
+            objective = pure.objective(data, forward_mode=not chunk_size)
+            return PRODUCTS[kind](objective.in_chunks(chunk_size))(v)
 
         return lambda v: Compiled(multiply, xla=not chunk_size)([tf.constant(part) for part in v])
 
@@ -51,7 +46,9 @@ def assert_dense(model, loss, x, y, output_hessian, twin=None, **options):
     outputs, j = dense.model_jacobian(twin or model, x)
     v = direction(model)
     expected = j.T @ output_hessian(outputs) @ j @ flat(v)
-    forward = [as_in_a_step("gauss_newton")] if suits_forward_mode(model) else []
+    forward = (
+        [as_in_a_step("gauss_newton")] if suits_forward_mode(pure_model(model, loss, x, y)) else []
+    )
     for product in [ahf.gauss_newton, *forward]:
         found = product(model, loss, x, y, **options)(v)
         assert_allclose(flat(found), expected, atol=1e-6 * np.abs(expected).max())
@@ -71,10 +68,9 @@ def softmax_blocks(logits, weights):
 def test_gradient_and_products_match_algorithms_1_4_and_5():
     model, ((x, y),) = mlp(hidden=(5, 4)), batches(1)
     weights, v = model.get_weights(), direction(model)
-    objective = Objective.of(model, loss_function(model, cross_entropy()), (x, y))
-    evaluation = objective.evaluate(read(model.trainable_variables))
-    assert_allclose(evaluation.loss, reference.loss(weights, x, y), rtol=1e-13)
-    assert_allclose(flat(evaluation.gradient), flat(reference.gradient(weights, x, y)), atol=1e-13)
+    found = evaluation(model, cross_entropy(), x, y)
+    assert_allclose(found.loss, reference.loss(weights, x, y), rtol=1e-13)
+    assert_allclose(flat(found.gradient), flat(reference.gradient(weights, x, y)), atol=1e-13)
     for kind in ("hessian", "gauss_newton"):
         expected = flat(reference.curvature_product(weights, x, y, v, exact=kind == "hessian"))
         for product in (getattr(ahf, kind), as_in_a_step(kind)):
@@ -212,14 +208,9 @@ def test_a_masked_time_axis_shares_one_normalisation(chunk_size):
 
     z, j = dense.model_jacobian(model, x)
     p, hits = softmax(z.reshape(9, 3), axis=1), np.eye(3)[y.ravel()]
-    objective = Objective.of(model, loss_function(model, cross_entropy()), (x, y)).in_chunks(
-        chunk_size
-    )
-    evaluation = objective.evaluate(read(model.trainable_variables))
-    assert_allclose(evaluation.loss, -share @ np.log((p * hits).sum(1)), rtol=1e-6)
-    assert_allclose(
-        flat(evaluation.gradient), j.T @ (share[:, None] * (p - hits)).ravel(), atol=1e-6
-    )
+    found = evaluation(model, cross_entropy(), x, y, chunk_size=chunk_size)
+    assert_allclose(found.loss, -share @ np.log((p * hits).sum(1)), rtol=1e-6)
+    assert_allclose(flat(found.gradient), j.T @ (share[:, None] * (p - hits)).ravel(), atol=1e-6)
 
 
 def test_a_kernel_regularizer_counts_in_loss_gradient_and_curvature():
@@ -227,11 +218,9 @@ def test_a_kernel_regularizer_counts_in_loss_gradient_and_curvature():
         (2,), layers.Dense(1, use_bias=False, kernel_regularizer=keras.regularizers.L2(0.25))
     )
     x, y, (w,), (v,) = normal(4, 2), np.ones((4, 1)), model.get_weights(), direction(model)
-    evaluation = Objective.of(model, loss_function(model, "mse"), (x, y)).evaluate(
-        read(model.weights)
-    )
-    assert_allclose(evaluation.loss, np.mean((x @ w - y) ** 2) + 0.25 * np.sum(w**2))
-    assert_allclose(evaluation.gradient[0], x.T @ (x @ w - y) / 2 + 0.5 * w)
+    found = evaluation(model, "mse", x, y)
+    assert_allclose(found.loss, np.mean((x @ w - y) ** 2) + 0.25 * np.sum(w**2))
+    assert_allclose(found.gradient[0], x.T @ (x @ w - y) / 2 + 0.5 * w)
     assert_allclose(ahf.gauss_newton(model, "mse", x, y)([v])[0], x.T @ x @ v / 2 + 0.5 * v)
 
 

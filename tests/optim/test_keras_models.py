@@ -7,13 +7,11 @@ import tensorflow as tf
 from keras import layers
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import flat
-from small import batches, chain, mlp, trainer_for, weights_after
+from small import batches, chain, mlp, pure_model, trainer_for, weights_after
 
 import adaptive_hf as ahf
-from adaptive_hf.optim.backend.compiling import suits_xla
 from adaptive_hf.optim.backend.layers import on_cpu
-from adaptive_hf.optim.model.network import Network
-from adaptive_hf.optim.vectors import read
+from adaptive_hf.optim.model.routes import suits_xla
 
 pytestmark = pytest.mark.usefixtures("float64")
 
@@ -184,26 +182,14 @@ def repeat_thrice(x):
 )
 def test_loops_stay_away_from_xla_which_would_compile_them_for_every_batch(layer, compiles):
     model = chain((3, 2), layers.Dense(2), layer())
-    assert (
-        suits_xla(
-            Network(
-                model,
-                tf.zeros((1, 3, 2)),
-                model.trainable_variables,
-                read(model.non_trainable_variables),
-            )
-        )
-        == compiles
-    )
+    pure = pure_model(model, "mse", np.zeros((1, 3, 2)), model(np.zeros((1, 3, 2))))
+    assert suits_xla(pure, batch_size=1, second_derivatives=True) == compiles
 
 
 @pytest.mark.skipif(not on_cpu(), reason="a GPU always takes XLA here")
 def test_only_large_steps_without_cg_leave_xla():
     model = chain((1000,), layers.Dense(500))
-
-    def network(size):
-        return Network(model, tf.zeros((size, 1000)), model.trainable_variables, [])
-
-    assert not suits_xla(network(500), second_order=False)
-    assert suits_xla(network(100), second_order=False)
-    assert suits_xla(network(500), second_order=True)
+    pure = pure_model(model, "mse", np.zeros((1, 1000)), np.zeros((1, 500)))
+    assert not suits_xla(pure, batch_size=500, second_derivatives=False)
+    assert suits_xla(pure, batch_size=100, second_derivatives=False)
+    assert suits_xla(pure, batch_size=500, second_derivatives=True)

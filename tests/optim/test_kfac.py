@@ -10,18 +10,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference import flat
 from scipy.linalg import block_diag
 from scipy.special import expit, softmax
-from small import batches, chain, cross_entropy, mlp, trainer_for, weights_after
+from small import batches, chain, cross_entropy, mlp, normal, trainer_for, weights_after
 
 import adaptive_hf as ahf
 from adaptive_hf.optim.backend import autodiff
-from adaptive_hf.optim.curvature import blocks
+from adaptive_hf.optim.curvature import noise
 from adaptive_hf.optim.curvature.factors import LowRankFactor
 
 pytestmark = pytest.mark.usefixtures("float64")
-
-
-def normal(*shape, seed=3):
-    return np.random.default_rng(seed).normal(size=shape)
 
 
 def first_step(model, x, y, **options):
@@ -89,7 +85,7 @@ def test_factors_are_averaged_and_the_first_input_factor_only_at_doublings():
             total = kept * total + (1 - kept) * a.T @ a / 10
         return total
 
-    first, second = (block.inputs.matrix for block in optimizer._blocks)
+    first, second = (block.inputs.matrix for block in optimizer.curvature.blocks)
     assert_allclose(first, average(lambda x: x, [0, 1, 2, 4]))
     assert_allclose(second, average(model.layers[0], [0, 1, 2, 3, 4, 6]))
 
@@ -114,7 +110,7 @@ def test_the_noise_has_the_covariance_of_the_losss_hessian(loss, y, example_hess
     outputs = [tf.constant(LOGITS)]
     loss._dtype = "float64"
     hessian = autodiff.hessian_product(lambda f: loss(y, f[0], SHARES), outputs, False)
-    root = blocks.root(hessian, outputs)
+    root = noise.hessian_root(hessian, outputs)
     columns = np.array([flat(root([tf.constant(e.reshape(3, 4))])) for e in np.eye(12)])
     expected = block_diag(
         *(w / 3 * example_hessian(f) for w, f in zip(SHARES, LOGITS, strict=True))

@@ -78,8 +78,8 @@ def test_float32_sample_space_leaves_true_residuals_like_parameter_space(subset)
         trainer = trainer_for(model, optimizer)
         trainer.build_optimizer()
         w = [part.astype("float64") for part in start]
-        for damping in (1.0, 1e-2, float(optimizer.min_damping.numpy()), 1e-4):
-            optimizer.damping.assign(damping)
+        for damping in (1.0, 1e-2, float(optimizer.damping.floor.numpy()), 1e-4):
+            optimizer.damping.current.assign(damping)
             for i in (0, 1):  # every solve but the first is warm-started
                 model.set_weights(start)
                 trainer.train_on_batch(x[i], y[i])
@@ -142,7 +142,7 @@ def test_training_long_after_an_exact_fit_stays_finite():
     assert logs[-1]["loss"] < 1e-10
     assert np.isfinite([list(row.values()) for row in logs]).all()
     assert np.isfinite(reference.flat(model.get_weights())).all()
-    low, high = optimizer.min_damping.numpy(), optimizer.options.max_damping
+    low, high = optimizer.damping.floor.numpy(), optimizer.options.max_damping
     assert all(low <= row["damping"] <= high for row in logs)
 
 

@@ -1,1 +1,11 @@
-"""The library: an optimizer is a direction followed by a Keras update rule."""
+"""The library. An optimizer is a curvature, a solver, an update rule and a step control.
+
+Importing any part registers all public classes with Keras, so that saved files load.
+"""
+
+from adaptive_hf.optim.curvature.operator import gauss_newton, hessian
+from adaptive_hf.optim.hessian_free import HessianFree
+from adaptive_hf.optim.kfac import KFAC
+from adaptive_hf.optim.trainer import Trainer
+
+__all__ = ["KFAC", "HessianFree", "Trainer", "gauss_newton", "hessian"]

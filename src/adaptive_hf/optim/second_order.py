@@ -1,89 +1,82 @@
-"""What second-order optimizers share: a direction, then a Keras update rule, then the guard."""
+"""What second-order optimizers share: an update rule, the guard, and their place in Keras."""
 
-from numbers import Integral
-from typing import Any, ClassVar
+from numbers import Real
+from typing import Any, Self
 
 import keras
 import tensorflow as tf
 
-from adaptive_hf.optim.control.step_length import safe_fraction
-from adaptive_hf.optim.method import Logs, Method
+from adaptive_hf.optim.backend.keras_internals import check_built_for, own_variables
+from adaptive_hf.optim.backend.refusals import check_backend
+from adaptive_hf.optim.control.guard import Guard
+from adaptive_hf.optim.method import Direction, Logs, Method
 from adaptive_hf.optim.model.objective import Objective
-from adaptive_hf.optim.update_rules import UPDATE_RULES
-from adaptive_hf.optim.vectors import Tensors, assign, plus, read, scaled
-
-TYPICAL_LOSS_DECAY = 0.9
+from adaptive_hf.optim.update_rules import RULE_OPTIONS, apply_rule, averaging_again, make_rule
+from adaptive_hf.optim.vectors import assign, scaled, setting
+from adaptive_hf.options import Options
 
 
 class SecondOrder(keras.Optimizer, Method):
     """Base of the optimizers that hand their direction δ to an update rule, as `apply(-δ)`."""
 
-    DEFAULT_RATES: ClassVar = {
-        "plain": 0.1,
-        "momentum": 0.01,
-        "nesterov": 0.01,
-        "adagrad": 0.05,
-        "rmsprop": 1e-3,
-        "adam": 3e-3,
-    }
-
     def __init__(
-        self, update: str | keras.Optimizer, learning_rate: Any, guard: bool, name: str | None
+        self, kind: type[Options], update: Any, learning_rate: Any, name: str | None, **given: Any
     ) -> None:
+        check_backend()
         super().__init__(learning_rate=0.0, name=name)
-        if isinstance(update, SecondOrder) or not isinstance(update, keras.Optimizer):
-            require(
-                update in UPDATE_RULES,
-                "update",
-                update,
-                f"a Keras optimizer or one of {[*UPDATE_RULES]}",
-            )
-            rate = self.DEFAULT_RATES[update] if learning_rate is None else learning_rate
-            update = UPDATE_RULES[update](float(rate) if isinstance(rate, int) else rate)
-        elif learning_rate is not None:
-            update.learning_rate = learning_rate
-        rate = update.learning_rate
-        require(
-            0 <= float(rate) < float("inf"), "learning_rate", float(rate), "finite and at least 0"
-        )
-        self.rule = update
-        self.guard = guard
+        if isinstance(update, SecondOrder):
+            raise ValueError(f"`update` must be a first-order optimizer, not {update.name!r}.")
+        for_rule = {key: given.pop(key) for key in RULE_OPTIONS if key in given}
+        self.options: Any = kind.checked(given)
+        self.rule = make_rule(update, learning_rate, self.options, for_rule)
 
     def build(self, variables: list[keras.Variable]) -> None:
+        if self.built:
+            return
         super().build(variables)
         if not self.rule.built:
             self.rule.build(variables)
-        self._typical_loss = self.add_variable((), dtype=variables[0].dtype, name="typical_loss")
-        self._interventions = self.add_variable((), dtype="int64", name="guard_interventions")
+        self._state_dtype = variables[0].dtype
+        self.guard = Guard(self.new_variable)
 
-    def move(
-        self, objective: Objective, weights: Tensors, loss: tf.Tensor, direction: Tensors
-    ) -> Logs:
-        """Apply the update rule, then shorten or undo a step that blew up its batch's loss."""
-        variables = objective.network.variables
+    def build_for(self, model: keras.Model) -> None:
+        self.build(model.trainable_variables)
+        check_built_for(self, model.trainable_variables)
+
+    def new_variable(self, shape: Any, initial: Any, dtype: str | None = None) -> keras.Variable:
+        """Add to the optimizer's state. A checkpoint lists it in the order of these calls."""
+        initializer = keras.initializers.Constant(initial) if isinstance(initial, Real) else initial
+        return self.add_variable(shape, initializer, dtype or self._state_dtype)
+
+    def move(self, objective: Objective, direction: Direction, length: tf.Tensor | float) -> Logs:
+        """Apply the update rule to `length` times δ, and let the guard judge the result."""
+        loss, unused = direction.evaluation.loss, direction.evaluation.unused
         rate = tf.cast(self.learning_rate, loss.dtype)
-        self.rule.apply(scaled(-1.0, direction), variables)
-        fraction = tf.ones_like(loss)
-        if self.guard:
-            # Once the loss is tiny, a batch that happens to be easy must not trip the guard.
-            typical = tf.convert_to_tensor(self._typical_loss)
-            ceiling = loss + tf.maximum(tf.abs(loss), typical)
-            self._typical_loss.assign_add((1 - TYPICAL_LOSS_DECAY) * (tf.abs(loss) - typical))
-            moved = read(variables)
-
-            def intervene() -> tf.Tensor:
-                step = plus(moved, weights, -1.0)
-                fraction = safe_fraction(lambda t: objective(plus(weights, step, t)), ceiling)
-                kept = [tf.math.multiply_no_nan(part, fraction) for part in step]
-                assign(variables, plus(weights, kept))
-                self._interventions.assign_add(1)
-                return fraction
-
-            fraction = tf.cond(objective(moved) <= ceiling, lambda: tf.ones_like(loss), intervene)
+        average_again = averaging_again(self.rule)
+        apply_rule(self.rule, objective, scaled(-length, direction.delta), unused)
+        kept = tf.ones_like(loss)
+        if self.options.guard:
+            kept = self.guard.restrain(objective, loss)
+            if self.rule.use_ema:
+                tf.cond(kept < 1, average_again, lambda: None)
         return {
-            "step_size": rate * fraction,
-            "guard_interventions": tf.convert_to_tensor(self._interventions),
+            "step_size": length * (rate * kept),
+            "guard_interventions": tf.convert_to_tensor(self.guard.interventions),
         }
+
+    def settings_in_state(self) -> dict[str, keras.Variable]:
+        """Return the options that are kept in variables, and so come back from a checkpoint."""
+        return {}
+
+    def get_config(self) -> dict[str, Any]:
+        in_use = {name: setting(it) for name, it in self.settings_in_state().items()}
+        rule = keras.optimizers.serialize(self.rule)
+        return {"update": rule, "name": self.name} | self.options.model_dump() | in_use
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
+        rule = keras.optimizers.deserialize(config["update"], custom_objects)
+        return cls(**config | {"update": rule})
 
     def apply(self, *_: Any, **__: Any) -> None:
         raise RuntimeError(
@@ -107,28 +100,19 @@ class SecondOrder(keras.Optimizer, Method):
 
     @property
     def variables(self) -> list[keras.Variable]:
-        return self._variables + self.rule.variables
+        return own_variables(self) + self.rule.variables
+
+    def set_weights(self, weights: list[Any]) -> None:
+        assign(self.variables, weights)
+
+    def exclude_from_weight_decay(self, var_list: Any = None, var_names: Any = None) -> None:
+        self.rule.exclude_from_weight_decay(var_list, var_names)
 
     def finalize_variable_values(self, var_list: list[keras.Variable]) -> None:
         self.rule.finalize_variable_values(var_list)
 
-    def get_config(self) -> dict[str, Any]:
-        return {
-            "update": keras.optimizers.serialize(self.rule),
-            "guard": self.guard,
-            "name": self.name,
-        }
-
-    @classmethod
-    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "SecondOrder":
-        rule = keras.optimizers.deserialize(config["update"], custom_objects)
-        return cls(**config | {"update": rule})
-
-
-def is_count(value: Any) -> bool:
-    return isinstance(value, Integral) and int(value) > 0
-
-
-def require(holds: bool, name: str, value: Any, expected: str) -> None:
-    if not holds:
-        raise ValueError(f"`{name}` must be {expected}, but is {value!r}.")
+    def __getattr__(self, name: str) -> Any:
+        # SwapEMAWeights asks for this. A property would move the rule's state in saved files.
+        if name == "inner_optimizer":
+            return getattr(self.rule, name, self.rule)
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")

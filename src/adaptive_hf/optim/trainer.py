@@ -1,29 +1,41 @@
-"""Keras's training loop around a compiled second-order step."""
+"""Keras's training loop around our compiled step."""
 
-from collections import deque
+import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, Self
 
 import keras
 import numpy as np
-import tensorflow as tf
 
-from adaptive_hf.optim.backend.compiling import Compiled, suits_xla
-from adaptive_hf.optim.backend.refusals import check_derivatives, check_model
-from adaptive_hf.optim.method import FirstOrder, Logs, Method
-from adaptive_hf.optim.model.losses import loss_function
-from adaptive_hf.optim.model.network import batch_size, first_rows
-from adaptive_hf.optim.model.objective import Objective
-from adaptive_hf.optim.vectors import assign
+from adaptive_hf.errors import UnsupportedError
+from adaptive_hf.optim.backend.keras_internals import WrappingModel, call_as_fit_does
+from adaptive_hf.optim.backend.refusals import check_backend, check_model
+from adaptive_hf.optim.backend.taps import patched
+from adaptive_hf.optim.first_order import FirstOrder
+from adaptive_hf.optim.method import Logs, Method
+from adaptive_hf.optim.model.losses import TotalLoss
+from adaptive_hf.optim.step import Step
 
 
-class Trainer(keras.Model):
-    """Train `model`'s weights in place, with `HessianFree`, `KFAC` or any Keras optimizer."""
+@keras.saving.register_keras_serializable("adaptive_hf")
+class Trainer(WrappingModel):
+    """Train `model`'s weights in place, with `HessianFree`, `KFAC` or any Keras optimizer.
+
+    It is a `keras.Model`, so `compile`, `fit`, `evaluate`, `predict` and callbacks work as usual.
+
+    >>> x = np.linspace(-1, 1, 64)[:, None]
+    >>> hidden = keras.layers.Dense(8, "tanh")
+    >>> trainer = Trainer(keras.Sequential([keras.Input((1,)), hidden, keras.layers.Dense(1)]))
+    >>> trainer.compile(ahf.HessianFree("momentum"), "mse")
+    >>> losses = trainer.fit(x, x**2, epochs=10, verbose=0).history["loss"]
+    >>> losses[-1] < losses[0]
+    True
+    """
 
     def __init__(self, model: keras.Model, **kwargs: Any) -> None:
+        check_backend()
         if not isinstance(model, keras.Model):
             raise TypeError(f"Trainer needs a keras.Model, not {type(model).__name__}.")
         super().__init__(**{"autocast": False, **kwargs})
@@ -31,59 +43,72 @@ class Trainer(keras.Model):
         if hasattr(model, "output_names"):
             self.output_names = model.output_names
         self.built = model.built
+        self._step: Step | None = None
+        self._callbacks_judge_nan = False
 
     def build(self, input_shape: Any) -> None:
         """The wrapped model builds itself when it is first called."""
 
     def call(self, inputs: Any, training: bool | None = None) -> Any:
-        return self.model(inputs, training=training)
+        return call_as_fit_does(self.model, inputs, training)
 
     def compile(
         self,
         optimizer: Any = "rmsprop",
         loss: Any = None,
         loss_weights: Any = None,
-        *args: Any,
+        metrics: Any = None,
+        weighted_metrics: Any = None,
+        run_eagerly: bool = False,
+        steps_per_execution: int = 1,
+        jit_compile: bool | str = "auto",
         **kwargs: Any,
     ) -> None:
-        super().compile(optimizer, loss, loss_weights, *args, **kwargs)
-        self._make_loss = partial(loss_function, self.model, loss, loss_weights)
-        self._xla = kwargs.get("jit_compile", "auto")
-        self._step: Any = None
-        self._before_step: Callable[[Any], None] = lambda data: None
-        # Past Keras's tracking, which would copy it.
-        object.__setattr__(self, "earlier_batches", deque(maxlen=self._method.memory - 1))
+        """As in Keras. `jit_compile="auto"` takes XLA where it is faster, on a CPU too."""
+        settings = metrics, weighted_metrics, run_eagerly, steps_per_execution, jit_compile
+        super().compile(optimizer, loss, loss_weights, *settings, **kwargs)
+        self.replace_total_loss(None if loss is None else TotalLoss(self.model, loss, loss_weights))
+        self._xla = None if jit_compile == "auto" else self.jit_compile
+        self._step = None
         if self.model.built:
-            check_model(self.model, self._method.chunk_size)
+            check_model(self.model, self._method.needs.chunk_size)
+
+    def fit(self, *args: Any, **kwargs: Any) -> keras.callbacks.History:
+        """As in Keras, but a step that is not finite raises, unless `TerminateOnNaN` is there."""
+        given = inspect.signature(super().fit).bind(*args, **kwargs).arguments.get("callbacks")
+        callbacks = keras.tree.flatten(getattr(given, "callbacks", given))
+        watching = any(isinstance(it, keras.callbacks.TerminateOnNaN) for it in callbacks)
+        with patched(self, _callbacks_judge_nan=watching):
+            return super().fit(*args, **kwargs)
 
     def train_step(self, data: Any) -> Logs:
         """Take one step, or raise FloatingPointError and change nothing if it is not finite."""
-        step = self._step or self._prepare(data)
-        self._before_step(data)
-        finite, logs = step(data, *self._earlier(data))
-        if not finite:
-            raise FloatingPointError(
-                f"Step {int(self.optimizer.iterations) + 1}: {_cause(data)} "
-                "The weights and the optimizer's state are unchanged."
-            )
-        self.earlier_batches.appendleft(data)
-        return logs
+        if self._step is None:
+            self._step = self.new_step()
+        try:
+            return self._step(data)
+        except FloatingPointError:
+            if not self._callbacks_judge_nan:
+                raise
+        self.track_loss(np.nan, batch_size=1)
+        return self.get_metrics_result()
 
-    def new_step(self, load: Callable[[Any], Any]) -> Any:
-        """Return a step that takes what `load` turns into a batch, and logs that batch alone."""
-        objective, graph_step = self.objective, self.graph_step
+    def new_step(self, load: Callable[[Any], Any] | None = None) -> Step:
+        """Return a step for a loop of your own. `load` makes the batch inside the compiled call."""
+        check_model(self.model, self._method.needs.chunk_size)
+        self.build_optimizer()
+        return Step(self, self._method, self._xla, load)
 
-        def alone(*keys: Any) -> tuple[tf.Tensor, Logs]:
-            self.reset_metrics()
-            return graph_step(*keys)
+    @property
+    def route(self) -> dict[str, Any]:
+        """How the latest step was computed: "xla", "forward_mode" and CG's "space"."""
+        return self._step.route if self._step else {}
 
-        vars(self).update(objective=lambda key: objective(load(key)), graph_step=alone)
-        step: Any = partial(self.train_step)
-        step.earlier_batches = self.earlier_batches
-        return step
+    def build_optimizer(self) -> None:
+        self._method.build_for(self.model)
 
     def make_train_function(self, force: bool = False) -> None:
-        # Keras would leave the batch size open, but the choice of CG's space depends on it.
+        # Keras would leave the batch size open, but the choice of route depends on it.
         def train_function(batches: Iterator[Any]) -> Logs:
             logs = [self.train_step(data) for data in islice(batches, self.steps_per_execution)]
             if not logs:
@@ -91,15 +116,34 @@ class Trainer(keras.Model):
             return logs[-1]
 
         self.train_function = train_function
+        if force:
+            self._step = None
 
-    def train_on_batch(self, *args: Any, return_dict: bool = False, **kwargs: Any) -> Any:
+    def train_on_batch(
+        self,
+        x: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        class_weight: Any = None,
+        return_dict: bool = False,
+    ) -> Any:
         """As in Keras: the loss and metrics, or with `return_dict` the optimizer's logs too."""
-        logs = super().train_on_batch(*args, return_dict=True, **kwargs)
+        logs = super().train_on_batch(x, y, sample_weight, class_weight, return_dict=True)
         if return_dict:
             return logs
-        return self._flatten_metrics_in_order(
-            {k: logs[k] for k in logs if k not in self._method.LOGS}
-        )
+        own = self._method.needs.logs
+        return self.in_metric_order({key: logs[key] for key in logs if key not in own})
+
+    def test_step(self, data: Any) -> Logs:
+        if type(self.model).test_step is not keras.Model.test_step:
+            raise UnsupportedError(
+                f"{type(self.model).__name__} overrides `test_step`, which would be ignored. "
+                "Compile and evaluate the model itself."
+            )
+        return super().test_step(data)
+
+    def predict_step(self, data: Any) -> Any:
+        return self.model.predict_step(data)
 
     def save(self, filepath: Any, *args: Any, **kwargs: Any) -> None:
         """Save the wrapped model, so that plain Keras can load it."""
@@ -114,62 +158,22 @@ class Trainer(keras.Model):
         with self._optimizer_lent():
             self.model.load_weights(filepath, *args, **kwargs)
 
-    def build_optimizer(self) -> None:
-        if not self.optimizer.built:
-            self.optimizer.build(self.model.trainable_variables)
-        self._method.build_for(self.model)
+    def get_config(self) -> dict[str, Any]:
+        return {"model": keras.saving.serialize_keras_object(self.model), "name": self.name}
 
-    def _maybe_symbolic_build(self, iterator: Any = None, data_batch: Any = None) -> None:
-        # Keras calls this ahead of the callbacks, and BackupAndRestore needs weights by then.
-        if not self.model.built:
-            self._symbolic_build(iterator, data_batch)
-        self.built = True
-        if iterator is not None:
-            iterator._distributed_dataset = _without_autotuner(iterator._distributed_dataset)
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
+        model = keras.saving.deserialize_keras_object(config["model"], custom_objects)
+        return cls(**config | {"model": model})
 
-    def _prepare(self, data: Any) -> Any:
-        check_model(self.model, self._method.chunk_size)
-        self.build_optimizer()
-        self._batch_loss = self._make_loss()
-        network = self.objective(data).network
-        if twice := self._method.DIFFERENTIATES_TWICE:
-            check_derivatives(first_rows(network, self._method.chunk_size))
-        automatic = self._xla == "auto"
-        xla = not self._method.chunk_size and suits_xla(network, twice) if automatic else self._xla
-        self._before_step = self._method.preparation(self.objective)
-        step = self.graph_step
-        self._step = step if self.run_eagerly else Compiled(step, xla, fall_back=automatic)
-        return self._step
+    def get_compile_config(self) -> dict[str, Any]:
+        config = super().get_compile_config()
+        return config and config | {"jit_compile": "auto" if self._xla is None else self._xla}
 
-    def _earlier(self, data: Any) -> list[Any]:
-        """The batch stands in for earlier ones that are missing or would need another trace."""
-        alike = [batch for batch in self.earlier_batches if _shapes(batch) == _shapes(data)]
-        return alike + [data] * (self.earlier_batches.maxlen - len(alike))
-
-    def graph_step(self, data: Any, *earlier: Any) -> tuple[tf.Tensor, Logs]:
-        """The function that `train_step` compiles. Returns whether it was finite, and the logs."""
-        objective = self._chunked(data)
-        evaluation, finite, commit = self._method.propose(objective, *map(self._chunked, earlier))
-        loss = evaluation.loss
-
-        def advance() -> Logs:
-            logs = commit()
-            assign(self.model.non_trainable_variables, evaluation.state)
-            return {name: tf.cast(logs[name], loss.dtype) for name in self._method.LOGS}
-
-        logs = tf.cond(finite, advance, lambda: dict.fromkeys(self._method.LOGS, loss))
-
-        x, y, sample_weight = objective.network.x, objective.y, objective.sample_weight
-        self._loss_tracker.update_state(loss, sample_weight=batch_size(x))
-        if keras.tree.is_nested(evaluation.predictions) and self._compile_loss is not None:
-            self._compile_loss(y, evaluation.predictions, sample_weight)  # logs each output's loss
-        return finite, self.compute_metrics(x, y, evaluation.predictions, sample_weight) | logs
-
-    def objective(self, data: Any) -> Objective:
-        return Objective.of(self.model, self._batch_loss, data)
-
-    def _chunked(self, data: Any) -> Objective:
-        return self.objective(data).in_chunks(self._method.chunk_size)
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        self.compile(**keras.saving.deserialize_keras_object(config))
+        if self.model.built:
+            self.build_optimizer()
 
     @property
     def _method(self) -> Method:
@@ -177,36 +181,8 @@ class Trainer(keras.Model):
 
     @contextmanager
     def _optimizer_lent(self) -> Iterator[None]:
-        own = vars(self.model).get("optimizer")
-        if self.compiled:
+        lent = {"optimizer": self.optimizer} if self.compiled else {}
+        if lent:
             self.build_optimizer()
-            vars(self.model)["optimizer"] = self.optimizer
-        try:
+        with patched(self.model, **lent):
             yield
-        finally:
-            vars(self.model)["optimizer"] = own
-
-
-def _without_autotuner(dataset: tf.data.Dataset) -> tf.data.Dataset:
-    """Its thread can sleep through the end of an epoch, which then has to wait for it."""
-    if dataset.options().autotune.enabled is not None:
-        return dataset  # the user has chosen
-    options = tf.data.Options()
-    options.autotune.enabled = False
-    return dataset.with_options(options)
-
-
-def _shapes(data: Any) -> list[Any]:
-    return [getattr(part, "shape", None) for part in keras.tree.flatten(data)]
-
-
-def _cause(data: Any) -> str:
-    parts = keras.utils.unpack_x_y_sample_weight(data)
-    for name, part in zip(("inputs", "targets", "sample weights"), parts, strict=True):
-        arrays = [np.asarray(array) for array in keras.tree.flatten(part)]
-        if any(array.dtype.kind == "f" and not np.isfinite(array).all() for array in arrays):
-            return f"the batch's {name} contain NaN or infinity."
-    return (
-        "the loss or its derivatives are not finite, though the batch is. "
-        "A label may be out of range, or the model may have overflowed."
-    )

@@ -1,11 +1,13 @@
 """Arithmetic on vectors that are stored as nests of tensors."""
 
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
 Tensors = list[tf.Tensor]
 Vector = Any  # any structure that tf.nest can map over
+NewVariable = Callable[..., Any]  # (shape, initial value or initializer) → a Keras variable
 
 
 def dot(u: Vector, v: Vector) -> tf.Tensor:
@@ -45,3 +47,8 @@ def read(variables: list[Any]) -> Tensors:
 def assign(variables: list[Any], values: Tensors) -> None:
     for variable, value in zip(variables, values, strict=True):
         variable.assign(value)
+
+
+def setting(variable: Any) -> float:
+    """Return a scalar variable as the number that was typed: 0.95, not 0.949999988."""
+    return float(str(variable.numpy()))

@@ -1,64 +1,49 @@
-"""Compile a function of a model with XLA where that is faster and possible."""
+"""Run a function with exact derivatives and products: eagerly, as a graph, or under XLA."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
-import keras
 import tensorflow as tf
 
-from adaptive_hf.optim.backend.layers import all_layers, convolves_on_cpu, on_cpu
-from adaptive_hf.optim.model.network import Network, batch_size
-from adaptive_hf.optim.vectors import read
-
-LARGE_PRODUCT = 2.5e8  # multiplications; the two routes tie at about half of this
-
-
-def suits_xla(network: Network, second_order: bool = True) -> bool:
-    """XLA is the faster route, with three exceptions.
-
-    On a CPU, oneDNN's convolutions are several times faster. It also takes a large Dense layer's
-    gradient sooner, which is half of a step without CG. And the second derivative of a loop makes
-    XLA treat the data as constants, so it would compile again for every batch.
-    """
-    if convolves_on_cpu(network.model):
-        return False
-    return not (_has_loop(network) if second_order else _has_large_product_on_cpu(network))
-
-
-def _has_large_product_on_cpu(network: Network) -> bool:
-    dense = [it for it in all_layers(network.model) if isinstance(it, keras.layers.Dense)]
-    largest = max((layer.count_params() for layer in dense if layer.built), default=0)
-    return on_cpu() and batch_size(network.x) * largest >= LARGE_PRODUCT
-
-
-def _has_loop(network: Network) -> bool:
-    forward = tf.function(lambda: network(read(network.variables))[0], autograph=False)
-    graph = forward.get_concrete_function().graph.as_graph_def()
-    nodes = [*graph.node, *(node for nested in graph.library.function for node in nested.node_def)]
-    return any(node.op in ("While", "StatelessWhile") for node in nodes)
+from adaptive_hf.optim.backend import derivatives, draws
+from adaptive_hf.optim.backend.tensorflow_internals import (
+    gradients_replaced,
+    random_kernels_replaced,
+)
 
 
 class Compiled:
-    """A `tf.function`, traced once per input shape, that always multiplies in full precision.
+    """A `tf.function` that is traced once for each input shape, or with `any_shape` for all."""
 
-    With `fall_back`, a function that XLA rejects runs as a plain graph.
-    """
-
-    def __init__(self, function: Callable[..., Any], xla: bool, fall_back: bool = True) -> None:
-        self._python, self._may_fall_back = function, xla and fall_back
-        self.function = tf.function(function, jit_compile=xla, autograph=False)
+    def __init__(self, function: Callable[..., Any], xla: bool, any_shape: bool = False) -> None:
+        # TensorFlow would count the traces of all closures of one function together, and warn.
+        traced = partial(_call_exactly, function, xla)
+        self.function = tf.function(
+            traced, jit_compile=xla, reduce_retracing=any_shape, autograph=False
+        )
 
     def __call__(self, *args: Any) -> Any:
         with _without_tensor_float():
-            try:
-                return self.function(*args)
-            except (tf.errors.InvalidArgumentError, tf.errors.UnimplementedError):
-                if not self._may_fall_back:
-                    raise
-            # XLA fails while it compiles, so nothing has run and nothing has changed.
-            self.function, self._may_fall_back = tf.function(self._python, autograph=False), False
             return self.function(*args)
+
+
+@contextmanager
+def exactly(xla: bool = False) -> Iterator[None]:
+    """Put our substitutes in place for as long as operations are being recorded or run."""
+    gradients = derivatives.ON_EVERY_ROUTE | (derivatives.UNDER_XLA if xla else {})
+    with (
+        gradients_replaced(gradients),
+        random_kernels_replaced(draws.UNDER_XLA if xla else {}),
+        _without_tensor_float(),
+    ):
+        yield
+
+
+def _call_exactly(function: Callable[..., Any], xla: bool, *args: Any) -> Any:
+    with exactly(xla):
+        return function(*args)
 
 
 @contextmanager

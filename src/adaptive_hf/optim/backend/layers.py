@@ -1,6 +1,6 @@
 """What the optimizers need to know about a model's layers."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -8,12 +8,10 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from adaptive_hf.optim.backend.keras_internals import all_layers
+
 _CONVOLUTIONAL = ("Conv", "Pooling")
 LONGEST_UNROLLED = 100  # time steps; tracing takes longer with each
-
-
-def all_layers(model: keras.Model) -> list[keras.Layer]:
-    return model._flatten_layers(include_self=True)
 
 
 def describe(layers: list[keras.Layer]) -> str:
@@ -27,15 +25,6 @@ def custom_layers(model: keras.Model) -> list[keras.Layer]:
         for layer in all_layers(model)
         if not type(layer).__module__.startswith("keras.") or isinstance(layer, keras.layers.Lambda)
     ]
-
-
-def suits_forward_mode(model: keras.Model) -> bool:
-    """Forward mode fails on loops, which recurrent layers have and custom ones may have.
-
-    It also repeats the forward pass in every product, which only XLA moves out of CG's loop.
-    """
-    recurrent = any(isinstance(layer, keras.layers.RNN) for layer in all_layers(model))
-    return not (recurrent or custom_layers(model) or convolves_on_cpu(model))
 
 
 def convolves_on_cpu(model: keras.Model) -> bool:
@@ -81,24 +70,6 @@ def unrolled(model: keras.Model) -> Iterator[None]:
             del vars(layer)["inner_loop"]
 
 
-@contextmanager
-def intercept(
-    layer: keras.Layer, hook: Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
-) -> Iterator[None]:
-    """Replace a layer's pre-activation z by `hook(inputs, z)`."""
-    call, activation = layer.call, layer.activation
-
-    def intercepted(inputs: tf.Tensor, *args: Any, **kwargs: Any) -> tf.Tensor:
-        return activation(hook(inputs, call(inputs, *args, **kwargs)))
-
-    vars(layer).update(call=intercepted, activation=None)
-    try:
-        yield
-    finally:
-        vars(layer).update(activation=activation)
-        del vars(layer)["call"]
-
-
 def is_plain(layer: keras.Layer, *kinds: type) -> bool:
     """Whether the layer is exactly one of `kinds`, with its kernel and bias both in training."""
     return (
@@ -106,8 +77,3 @@ def is_plain(layer: keras.Layer, *kinds: type) -> bool:
         and not layer.lora_enabled
         and len(layer.trainable_variables) == 1 + layer.use_bias
     )
-
-
-def positions(variables: list[keras.Variable], among: list[keras.Variable]) -> list[int]:
-    index = {id(variable): i for i, variable in enumerate(among)}
-    return [index[id(variable)] for variable in variables]

@@ -1,13 +1,11 @@
 """A Kronecker factor: a running average of RᵀR over matrices R, and its damped inverse."""
 
-from collections.abc import Callable
-from typing import Any
-
 import keras
 import numpy as np
 import tensorflow as tf
 
-NewVariable = Callable[[tuple[int, ...], Any], keras.Variable]  # (shape, initializer)
+from adaptive_hf.optim.vectors import NewVariable
+
 SKETCH_SHIFT = 1e-3  # in mean eigenvalues; keeps every column of a sketch alive
 
 
@@ -27,10 +25,8 @@ class Factor:
 
     def invert(self, damping: tf.Tensor) -> None:
         limits = np.finfo(self.mean_eigenvalue.dtype)
-        rounding = self.mean_eigenvalue * float(4 * limits.eps * self.size) + float(
-            limits.tiny**0.25
-        )
-        self._invert(tf.maximum(damping, rounding))
+        rounding = self.mean_eigenvalue * float(4 * limits.eps * self.size)
+        self._invert(tf.maximum(damping, rounding + float(limits.tiny**0.25)))
 
     def solve_left(self, matrix: tf.Tensor) -> tf.Tensor:
         """Return (F + γI)⁻¹ M."""

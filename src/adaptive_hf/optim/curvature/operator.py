@@ -1,19 +1,71 @@
-"""A model's curvature as a function v → G v or v → H v."""
+"""A model's curvature on given data, as a function v → G v or v → H v."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import keras
-import tensorflow as tf
 
-from adaptive_hf.optim.backend.compiling import Compiled, suits_xla
-from adaptive_hf.optim.backend.refusals import check_derivatives, check_model
-from adaptive_hf.optim.model.losses import loss_function
-from adaptive_hf.optim.model.network import first_rows
-from adaptive_hf.optim.model.objective import Curvature, Objective
+from adaptive_hf.optim.backend.compiling import Compiled, exactly
+from adaptive_hf.optim.backend.refusals import check_model
+from adaptive_hf.optim.curvature.products import PRODUCTS
+from adaptive_hf.optim.model import audit
+from adaptive_hf.optim.model.batches import as_tensors, batch_size
+from adaptive_hf.optim.model.losses import TotalLoss
+from adaptive_hf.optim.model.pure_model import PureModel
+from adaptive_hf.optim.model.routes import FAILURES, agree, suits_xla
 from adaptive_hf.optim.vectors import Tensors, read
+from adaptive_hf.options import CurvatureKind, HessianFreeOptions
 
-Product = Callable[[Sequence[Any]], Tensors]
+
+class Curvature:
+    """The matrix at the weights, and with the Dropout mask, of the moment when it was made."""
+
+    def __init__(
+        self,
+        kind: CurvatureKind,
+        model: keras.Model,
+        loss: Any,
+        data: Any,
+        training: bool,
+        chunk_size: int | None,
+    ) -> None:
+        HessianFreeOptions.checked({"curvature": kind, "chunk_size": chunk_size})
+        check_model(model, chunk_size)
+        self._kind, self._chunk_size, self._data = kind, chunk_size, as_tensors(data)
+        total = None if loss is None else TotalLoss(model, loss)
+        self._pure = PureModel(model, total, self._data, training)
+        self._weights, self._state = read(self._pure.variables), read(self._pure.state_variables)
+        with exactly():
+            audit.check_curvature(self._pure.objective(self._data), chunk_size)
+            audit.check_loss(self._pure.objective(self._data).in_chunks(chunk_size))
+        self._product = self._fastest_product()
+
+    def __call__(self, v: Sequence[Any]) -> Tensors:
+        expected = [tuple(weight.shape) for weight in self._weights]
+        if (given := [tuple(part.shape) for part in v]) != expected:
+            raise ValueError(
+                f"v must have the shapes of the trainable variables, {expected}, not {given}."
+            )
+        dtype = self._weights[0].dtype
+        parts = [keras.ops.convert_to_tensor(part, dtype) for part in v]
+        return self._product(self._data, self._weights, self._state, parts)
+
+    def _multiply(self, data: Any, weights: Tensors, state: Tensors, v: Tensors) -> Tensors:
+        objective = self._pure.objective(data, values=(weights, state))
+        return PRODUCTS[self._kind](objective.in_chunks(self._chunk_size))(v)
+
+    def _fastest_product(self) -> Compiled:
+        size = batch_size(self._data)
+        if not self._chunk_size and suits_xla(self._pure, size, second_derivatives=True):
+            arguments = self._data, self._weights, self._state, audit.noise(self._weights)
+            with exactly():
+                expected = self._multiply(*arguments)
+            fast = Compiled(self._multiply, xla=True)
+            with suppress(*FAILURES):
+                if agree(fast(*arguments), expected):
+                    return fast
+        return Compiled(self._multiply, xla=False)
 
 
 def gauss_newton(
@@ -25,13 +77,22 @@ def gauss_newton(
     *,
     training: bool = True,
     chunk_size: int | None = None,
-) -> Product:
+) -> Curvature:
     """Return v → G v for G = Jᵀ H_L J, with v shaped like `model.trainable_variables`.
 
-    G has the loss's own reduction, by default the mean over the batch, and includes the curvature
-    of weight regularizers. It belongs to the weights and the Dropout mask at the time of this call.
+    J is the Jacobian of the model's outputs in its weights, and H_L the Hessian of the loss in
+    those outputs (Schraudolph, 2002). G has the loss's own reduction, by default the mean over the
+    batch, and includes the curvature of regularizers. It belongs to the weights and the Dropout
+    mask at the time of this call.
+
+    The mean of (w x − y)² over x = 1 and x = 3 has the curvature 10:
+
+    >>> model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1, use_bias=False)])
+    >>> g = gauss_newton(model, "mse", np.array([[1.0], [3.0]]), np.zeros(2))
+    >>> g([np.ones((1, 1))])[0].numpy().item()
+    10.0
     """
-    return _product("gauss_newton", model, loss, (x, y, sample_weight), training, chunk_size)
+    return Curvature("gauss_newton", model, loss, (x, y, sample_weight), training, chunk_size)
 
 
 def hessian(
@@ -42,42 +103,15 @@ def hessian(
     sample_weight: Any = None,
     *,
     training: bool = True,
-) -> Product:
-    """Return v → H v for the exact Hessian, with the conventions of `gauss_newton`."""
-    return _product("hessian", model, loss, (x, y, sample_weight), training, chunk_size=None)
+) -> Curvature:
+    """Return v → H v for the exact Hessian (Pearlmutter, 1994), as `gauss_newton` does for G.
 
+    H may be indefinite. The loss (tanh(w) − 2)² curves downwards at w = −1:
 
-def _product(
-    kind: Curvature,
-    model: keras.Model,
-    loss: Any,
-    data: Any,
-    training: bool,
-    chunk_size: int | None,
-) -> Product:
-    check_model(model, chunk_size)
-    data = keras.tree.map_structure(lambda t: None if t is None else tf.convert_to_tensor(t), data)
-    total = loss_function(model, loss)
-    weights, state = read(model.trainable_variables), read(model.non_trainable_variables)
-    network = Objective.of(model, total, data, training).network
-    check_derivatives(first_rows(network, chunk_size))
-
-    def multiply(data: Any, weights: Tensors, state: Tensors, v: Tensors) -> Tensors:
-        # Forward mode would multiply the data's zero tangent by the weights in every product.
-        objective = Objective.of(model, total, data, training, state, forward_mode=False)
-        return objective.in_chunks(chunk_size).curvature(weights, kind)(v)
-
-    compiled = Compiled(multiply, xla=not chunk_size and suits_xla(network))
-
-    def product(v: Sequence[Any]) -> Tensors:
-        expected, given = [tuple(w.shape) for w in weights], [tuple(part.shape) for part in v]
-        if given != expected:
-            raise ValueError(
-                f"v must have the shapes of the trainable variables, {expected}, not {given}."
-            )
-        parts = [
-            keras.ops.convert_to_tensor(part, w.dtype) for part, w in zip(v, weights, strict=True)
-        ]
-        return compiled(data, weights, state, parts)
-
-    return product
+    >>> layer = keras.layers.Dense(1, "tanh", False, keras.initializers.Constant(-1))
+    >>> model = keras.Sequential([keras.Input((1,)), layer])
+    >>> h = hessian(model, "mse", np.ones((1, 1)), np.array([2.0]))
+    >>> round(h([np.ones((1, 1))])[0].numpy().item(), 2)
+    -3.18
+    """
+    return Curvature("hessian", model, loss, (x, y, sample_weight), training, chunk_size=None)

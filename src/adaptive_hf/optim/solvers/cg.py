@@ -27,7 +27,7 @@ class Stop(enum.IntEnum):
 class Solution(NamedTuple):
     x: Vector
     best: Vector  # the judge's choice among the iterates; without a judge, x
-    quadratic: tf.Tensor  # ½ xᵀA x − bᵀx
+    quadratic: tf.Tensor  # ½ xᵀA x − bᵀx, or NaN if a product was not finite
     residual: tf.Tensor  # relative to b, in the preconditioner's norm
     iterations: tf.Tensor
     stop: tf.Tensor
@@ -135,10 +135,11 @@ def conjugate_gradient(
         initial = (state, x, tf.constant(np.inf, ry.dtype))
         state, best, _ = tf.while_loop(lambda state, *_: running(state), keep_best, initial)
 
+    finite = state.stop != int(Stop.NOT_FINITE)
     return Solution(
         x=scaled(unit, state.x),
         best=scaled(unit, best),
-        quadratic=quadratic(state.x, state.r) * unit * unit,
+        quadratic=tf.where(finite, quadratic(state.x, state.r) * unit * unit, np.nan),
         residual=tf.sqrt(tf.math.divide_no_nan(tf.abs(state.ry), tf.abs(by))),
         iterations=state.i,
         stop=state.stop,
