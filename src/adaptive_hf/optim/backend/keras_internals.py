@@ -88,7 +88,7 @@ class WrappingModel(keras.Model):
         return self._compile_loss
 
     def replace_total_loss(self, total: CompileLoss | None) -> None:
-        vars(self)["_compile_loss"] = total
+        self.__dict__["_compile_loss"] = total
 
     @property
     def metrics(self) -> list[keras.Metric]:

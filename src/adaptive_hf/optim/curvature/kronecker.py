@@ -32,7 +32,7 @@ class KroneckerCurvature:
     def solve(self, objective: Objective, v: Tensors) -> Tensors:
         """Return (A + γ_A I)⁻¹ V (S + γ_S I)⁻¹ for each block V of v."""
         given = {id(variable): part for variable, part in objective.network.named(v)}
-        solved = {}
+        solved: blocks.ByVariable = {}
         for block in self._in_training(objective):
             solved |= block.solve(given)
         return [solved[key] for key in given]

@@ -18,7 +18,8 @@ from adaptive_hf.optim.vectors import Tensors, Vector, dot
 
 ADJOINT_TOLERANCE = 1e-3
 FAINTEST_PART = 1e-3  # of the largest; a fainter gradient may be nothing but rounding
-MISSING_DERIVATIVE = (LookupError, NotImplementedError)
+# The last is how a py_function fails, whose gradient can be taken only once.
+MISSING_DERIVATIVE = (LookupError, NotImplementedError, tf.errors.UnknownError)
 
 
 def check_curvature(objective: Objective, chunk_size: int | None) -> None:
