@@ -67,6 +67,11 @@ def test_numbers_and_dates_are_kept_and_categories_become_indicators(prepare):
         (CLEAN.replace("ü", "u\u0308"), {}),
         (CLEAN.encode("cp1252"), {"encoding": "cp1252"}),
         (HOUSES.assign(price=HOUSES.price.map("{:,}".format)).to_csv(), {"thousands": ","}),
+        (
+            HOUSES.assign(price=HOUSES.price.map("{:_}".format)).to_csv().replace("_", "\xa0"),
+            {"thousands": " "},
+        ),
+        (HOUSES.to_csv(index=False, date_format="%Y/%m/%d"), {}),
         (HOUSES.assign(note="").to_csv(index=False), {"ignore": ["note"]}),
         (HOUSES.to_parquet(), {"name": "houses.parquet"}),
         (HOUSES.astype({"town": "category"})[::-1].to_parquet(), {"name": "houses.parquet"}),

@@ -26,6 +26,11 @@ class AdaBoost(ClassifierMixin, BaseEstimator):
     """Boost decision stumps to tell two classes apart; `classes_[1]` counts as +1.
 
     After `fit`, `stumps_`, `steps_` and `errors_` hold each round's stump, step and weighted error.
+
+    Example:
+        >>> booster = AdaBoost().fit([[0], [1], [2], [3]], ["low", "low", "high", "high"])
+        >>> booster.predict([[0.5], [2.5]]).tolist()
+        ['low', 'high']
     """
 
     classes_: np.ndarray

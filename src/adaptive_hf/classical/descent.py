@@ -16,6 +16,13 @@ LineSearch = Callable[[Function, np.ndarray, np.ndarray, np.ndarray], float]  # 
 
 
 class Stop(enum.StrEnum):
+    """Why `minimize` ended.
+
+    Example:
+        >>> print(minimize(Quadratic([[3]]), [1], max_iterations=1).stop)
+        the iterations are used up
+    """
+
     CONVERGED = "the gradient is within tolerance"
     NO_DIRECTION = "no direction is left"
     NO_PROGRESS = "the line search found no step"
@@ -23,6 +30,14 @@ class Stop(enum.StrEnum):
 
 
 class Result(NamedTuple):
+    """The points that `minimize` visited, the last of which is `x`, and the steps between them.
+
+    Example:
+        >>> result = minimize(Quadratic([[4]], minimizer=2), [0])
+        >>> result.path.tolist(), result.steps.tolist(), result.x.tolist()
+        ([[0.0], [2.0]], [0.25], [2.0])
+    """
+
     path: np.ndarray  # x₀, x₁, ...
     steps: np.ndarray  # α₀, α₁, ...
     stop: Stop
@@ -42,9 +57,15 @@ def minimize(
     max_iterations: int = 10_000,
     keep_path: bool = True,
 ) -> Result:
-    """Follow the lecture's steps 0 to 5 until ‖∇f‖ ≤ `tolerance`.
+    """Repeat x ← x + αd until ‖∇f‖ ≤ `tolerance`: the lecture's steps 0 to 5.
 
-    Without `keep_path`, the path holds only the last point.
+    `direction` gives d and `line_search` gives α. Without `keep_path`, the path holds only the
+    last point. Raises ValueError for NaN, and for a direction that does not descend.
+
+    Example:
+        >>> bowl = Quadratic([[1, 0], [0, 10]], minimizer=[1, 2])
+        >>> minimize(bowl, [0, 0]).x.round(4)
+        array([1., 2.])
     """
     x = finite(start, "The starting point")
     path, steps = [x], list[float]()
@@ -64,4 +85,6 @@ def minimize(
             return stopped(Stop.NO_PROGRESS)
         x = x + alpha * d
         steps.append(alpha)
-        path[len(path) if keep_path else 0 :] = [x]
+        if not keep_path:
+            path.clear()
+        path.append(x)

@@ -11,23 +11,39 @@ SUFFICIENT_DECREASE, HALVINGS = 1e-4, 100
 
 
 def exact(function: Function, x: np.ndarray, gradient: np.ndarray, d: np.ndarray) -> float:
+    """The step −∇fᵀd / dᵀQd, which minimizes a quadratic along d.
+
+    Example:
+        >>> minimize(Quadratic([[4]]), [1], steepest, exact).steps
+        array([0.25])
+    """
     if not isinstance(function, Quadratic):
         raise TypeError("The exact line search needs a Quadratic; use armijo or wolfe.")
     return -_slope(gradient, d) / (d @ function.matrix @ d)
 
 
 def armijo(function: Function, x: np.ndarray, gradient: np.ndarray, d: np.ndarray) -> float:
-    """The first of 1, ½, ¼, ... that lowers the value enough."""
+    """The first α of 1, ½, ¼, ... with f(x + αd) ≤ f(x) + 10⁻⁴ α ∇fᵀd.
+
+    Example:
+        >>> minimize(Quadratic([[3]]), [1], steepest, armijo, max_iterations=1).steps
+        array([0.5])
+    """
     value, slope = finite(function.value(x), "The function's value"), _slope(gradient, d)
-    steps = (0.5**i for i in range(HALVINGS))
-    return next(
-        (a for a in steps if function.value(x + a * d) - value <= SUFFICIENT_DECREASE * a * slope),
-        0.0,
-    )
+    for halvings in range(HALVINGS):
+        alpha = 0.5**halvings
+        if function.value(x + alpha * d) - value <= SUFFICIENT_DECREASE * alpha * slope:
+            return alpha
+    return 0.0
 
 
 def wolfe(function: Function, x: np.ndarray, gradient: np.ndarray, d: np.ndarray) -> float:
-    """SciPy's search for the strong Wolfe conditions."""
+    """SciPy's search for a step that lowers the value enough and also flattens the slope.
+
+    Example:
+        >>> minimize(Quadratic([[0.01]]), [1], steepest, wolfe, max_iterations=1).steps
+        array([16.])
+    """
     scale = armijo(function, x, gradient, d)  # SciPy gives up if its first trial is far too long
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*line search")  # the stop reason says so
@@ -38,7 +54,12 @@ def wolfe(function: Function, x: np.ndarray, gradient: np.ndarray, d: np.ndarray
 
 
 def full_step(function: Function, x: np.ndarray, gradient: np.ndarray, d: np.ndarray) -> float:
-    """No search, as in the classical Newton method."""
+    """No search: α = 1, as in the classical Newton method.
+
+    Example:
+        >>> minimize(Quadratic([[4]]), [1], newton, full_step).steps
+        array([1.])
+    """
     return 1.0
 
 

@@ -41,9 +41,8 @@ def train_levenberg_marquardt(
     trainer, done = _trainer(model, HessianFree(line_search=True, min_damping=1e-8)), 0
     while done <= passes:
         yield done, _loss(model, a, b)
-        done += 2 + int(
-            trainer.train_step((a, b))["cg_iterations"]
-        )  # the warm start takes one product
+        cg_iterations = int(trainer.train_step((a, b))["cg_iterations"])
+        done += 2 + cg_iterations  # the gradient, and the warm start's product
 
 
 def _trainer(model: keras.Model, optimizer: keras.Optimizer) -> Trainer:

@@ -9,13 +9,29 @@ from numpy.typing import ArrayLike
 
 @dataclass
 class Function:
+    """A function of a vector, with its derivatives.
+
+    Example:
+        >>> chain = Function(lambda x: np.cosh(x - 1).sum(), gradient=lambda x: np.sinh(x - 1))
+        >>> minimize(chain, [0]).x.round(4)
+        array([1.])
+    """
+
     value: Callable[[np.ndarray], float]
     gradient: Callable[[np.ndarray], np.ndarray]
     hessian: Callable[[np.ndarray], np.ndarray] | None = None  # only Newton's method needs it
 
 
 class Quadratic(Function):
-    """f(x) = ½ (x − x*)ᵀ Q (x − x*) for a symmetric positive definite Q."""
+    """f(x) = ½ (x − x*)ᵀ Q (x − x*) for a symmetric positive definite `matrix` Q.
+
+    Its `condition` κ is Q's largest eigenvalue λₙ over its smallest, λ₁.
+
+    Example:
+        >>> bowl = Quadratic([[1, 0], [0, 10]])
+        >>> print(bowl.condition, bowl.lecture_bound, f"{bowl.kantorovich_bound:.3f}")
+        10.0 0.9 0.669
+    """
 
     def __init__(self, matrix: ArrayLike, minimizer: ArrayLike = 0.0) -> None:
         self.matrix = q = finite(matrix, "The matrix")

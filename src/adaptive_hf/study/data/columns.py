@@ -10,7 +10,7 @@ from adaptive_hf.errors import StudyError
 
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "?")
 IS_MISSING = "is a missing value. Fill it in, drop the row, or list the column under `ignore`"
-ISO_DATE = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d.*)?"
+ISO_DATE = r"\d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d:\d\d.*)?"
 # A number with a unit, a currency or another notation, or a date: never a category by accident.
 NEARLY_A_NUMBER = r"[^\pL\d]{0,3}\d[\d\pZ.,'/:-]*(?:[eE][-+]?\d+)?[^\d]{0,4}"
 
@@ -28,10 +28,12 @@ def parsed(
     if is_category:
         return cells
     if cells.str.fullmatch(ISO_DATE).all():
-        moments = pd.to_datetime(cells, format="ISO8601", utc=True, errors="coerce")
+        moments = pd.to_datetime(
+            cells.str.replace("/", "-"), format="ISO8601", utc=True, errors="coerce"
+        )
         refuse(cells, moments.isna(), "is not a date")
         return (moments - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
-    signed = cells.str.replace("−", "-")
+    signed = cells.str.replace("−", "-").str.replace(r"\pZ", " ", regex=True)  # any kind of space
     is_number = signed.str.fullmatch(_number_pattern(decimal, thousands))
     if is_number.all():
         digits = signed.str.replace(thousands, "") if thousands else signed

@@ -14,7 +14,7 @@ from adaptive_hf.study.data.recipe import File
 
 DELIMITERS = ",;\t|"
 OPENING_LINES, OPENING_CHARACTERS = 50, 2**22
-NOTATION_ROWS = 10_000
+NOTATION_CELLS = 100_000  # a later cell in another notation is refused as no number
 
 
 def cells(file: File) -> tuple[pd.DataFrame, str]:
@@ -72,9 +72,8 @@ def _decimal_mark(table: pd.DataFrame, delimiter: str, thousands: str | None) ->
     if thousands in (".", ","):
         return "," if thousands == "." else "."
     marks, unclear = set(), None
-    for (row, _), cell in (
-        table.head(NOTATION_ROWS).set_axis(range(table.shape[1]), axis="columns").stack().items()
-    ):
+    sample = table.head(1 + NOTATION_CELLS // table.shape[1])
+    for row, cell in zip(sample.index.repeat(table.shape[1]), sample.to_numpy().flat, strict=True):
         if re.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", cell):
             unclear = unclear or (row, cell)
         elif number := re.fullmatch(r"[-+−]?\d*([.,])\d+([eE][-+]?\d+)?", cell):
