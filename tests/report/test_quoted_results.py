@@ -1,5 +1,6 @@
 """The README and the docs quote the committed tables."""
 
+import re
 import subprocess
 import sys
 
@@ -7,6 +8,7 @@ import pytest
 from checkout import ROOT
 from synthetic import REFERENCE
 
+from adaptive_hf.analysis import claims, tables
 from adaptive_hf.report import race, verdicts
 
 
@@ -30,3 +32,17 @@ def test_the_rankings_text_needs_neither_tensorflow_nor_matplotlib():
         [sys.executable, "-c", program, REFERENCE / "race"], text=True
     )
     assert "CIFAR-10: K-FAC" in printed
+
+
+def test_the_protocol_states_the_rules_and_the_races_targets_as_they_are():
+    protocol = (ROOT / "docs/protocol.md").read_text()
+    stated = re.findall(r"^\| [123]\. .* \| ([\d.]+) \|$", protocol, re.MULTILINE)
+    assert list(map(float, stated)) == list(claims.SMALLEST_EFFECT.values())
+
+    assert "Adam set all three" in protocol
+    trials = tables.read(ROOT / "config/tuned/race_target.csv")
+    assert list(trials.optimizer[trials.groupby("dataset").score.idxmin()]) == ["adam"] * 3
+
+    assert "On MNIST its best rate is the highest tried" in protocol
+    momentum = trials.query("dataset == 'mnist' and optimizer == 'momentum'")
+    assert momentum.score.idxmin() == momentum.learning_rate.idxmax()

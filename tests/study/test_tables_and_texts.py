@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from checkout import ROOT
 from numpy.testing import assert_allclose, assert_array_equal
+from ruamel.yaml import YAML
 
 from adaptive_hf.errors import StudyError
 from adaptive_hf.study import data
@@ -143,3 +145,10 @@ def test_a_text_is_cut_into_windows_and_its_end_is_held_out(prepare, saved):
 def test_a_text_must_suit_its_task(prepare, name, targets, message):
     with pytest.raises(StudyError, match=message):
         prepare("short", name, targets)
+
+
+def test_the_entries_in_the_docs_are_valid():
+    page = (ROOT / "docs/data.md").read_text()
+    example = YAML(typ="safe").load(page.split("```yaml")[1].split("```")[0])
+    names = [data.Recipe(source=entry).name for entry in example["datasets"]]
+    assert names == ["fashion_mnist", "digits", "houses", "novel"]
