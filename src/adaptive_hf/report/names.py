@@ -50,7 +50,7 @@ def is_conventional(job: Job) -> bool:
 def optimizer(job: Job) -> str:
     """A user's own name is kept, and explained if it is another method's."""
     if not is_conventional(job):
-        return f"{job.name} ({_kind(job.optimizer)})" if job.name in METHODS else job.name
+        return f"{job.name} ({_kind(job.optimizer)})" if job.name.lower() in METHODS else job.name
     prose = method(job.optimizer.method)
     return f"{prose}, {NICKNAMES[job.name][1]}" if job.name in NICKNAMES else prose
 

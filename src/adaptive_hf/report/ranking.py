@@ -82,6 +82,8 @@ def _table(panel: Panel, metric: Metric, places: list[Place]) -> Table:
             names.metric(metric): wording.measure(metric.name, place.score),
             "gain": "baseline" if is_baseline else _gain(metric, place),
         }
+        if panel.target is not None and metric == panel.deciding:
+            del row["gain"]  # every run that arrives ends at about the same score
         paces = {f"speed-up in {it}": _pace(place, it, is_baseline) for it in place.times}
         rows.append(row | paces)
     return wording.table(rows)

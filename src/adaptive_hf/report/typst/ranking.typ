@@ -11,7 +11,7 @@
   for panel in study.rankings [
     #if study.rankings.len() > 1 [#strong(panel.data).] #panel.answer
     #tabulate(panel.deciding.table)[
-      #panel.data, against #panel.baseline. #_gain(panel.deciding)
+      #panel.data, against #panel.baseline. #if not panel.is_race { _gain(panel.deciding) }
       A speed-up is the baseline's time to reach #if panel.is_race [the target] else [its own score] over the row's.
     ]
   ]

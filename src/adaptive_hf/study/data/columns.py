@@ -22,6 +22,10 @@ def parsed(
     refuse(column, column.isna(), IS_MISSING)
     if types.is_numeric_dtype(column) and not types.is_bool_dtype(column) and not is_category:
         return _finite(column, column.astype(np.float64))
+    if isinstance(column.iloc[0], bytes):
+        raise StudyError(
+            f"column {column.name!r} holds bytes. Decode it, or list it under `ignore`."
+        )
     cells = column.astype(str).astype("string[pyarrow]").str.strip()
     is_missing = cells == "" if is_category else cells.str.lower().isin(MISSING)
     refuse(cells, is_missing, IS_MISSING)
@@ -38,7 +42,8 @@ def parsed(
     if is_number.all():
         digits = signed.str.replace(thousands, "") if thousands else signed
         return _finite(cells, digits.str.replace(decimal, ".").astype(np.float64))
-    if (is_number | cells.str.fullmatch(NEARLY_A_NUMBER)).mean() >= 0.5:
+    is_numeric = is_number | cells.str.fullmatch(NEARLY_A_NUMBER)
+    if max(is_numeric.mean(), is_numeric[~cells.duplicated()].mean()) >= 0.5:
         refuse(
             cells,
             ~is_number,

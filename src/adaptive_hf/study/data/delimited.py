@@ -65,7 +65,8 @@ def _header(rows: list[list[str]]) -> int:
     if max(filled, default=0) < 2:
         raise StudyError("has no columns between commas, semicolons, tabs or bars.")
     usual = Counter(count for count in filled if count > 1).most_common(1)[0][0]
-    return next(i for i, count in enumerate(filled) if count >= max(2, usual - 1))
+    least = max(2, usual - 1)  # a column of row labels has no name
+    return next(i for i, row in enumerate(rows) if len(row) >= usual and filled[i] >= least)
 
 
 def _decimal_mark(table: pd.DataFrame, delimiter: str, thousands: str | None) -> str:

@@ -47,6 +47,8 @@ def _features(summary: dict[str, Any]) -> str:
 def _targets(summary: dict[str, Any]) -> str:
     columns = summary.get("columns", {}).get("target")
     subject = f"The target {listing(columns)}" if columns else "The target"
+    if columns and columns[1:]:
+        subject = f"Each of the targets {listing(columns)}"
     match summary.get("targets", "classes"):
         case "classes":
             names = summary.get("class_names", [])
