@@ -23,6 +23,7 @@ lint: $(INSTALLED)
 	$(BIN)/python -m ruff check .
 	$(BIN)/python -m ruff format --check .
 	$(BIN)/python -m mypy
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/snakefmt --check Snakefile workflow
 
 test: lint
@@ -31,16 +32,6 @@ test: lint
 verify: $(INSTALLED)
 	$(BIN)/python -m snakemake --cores all verify
 
-# Replace the committed results by the current code's, for every study that has been tuned.
-TUNED := $(filter paper race sensitivity architectures,$(basename $(notdir $(wildcard config/tuned/*.csv))))
-
+# Reruns what has changed, and replaces the committed results.
 reference: $(INSTALLED)
-	$(BIN)/python -m snakemake --cores all $(TUNED) lecture \
-		$(patsubst %,results/opening/%.csv,mnist_demo mnist cifar10 cifar100)
-	cp results/paper/*.csv results/paper/study.json report/reference/
-	for part in $(filter-out paper,$(TUNED)) lecture opening; do \
-		mkdir -p report/reference/$$part; \
-		find results/$$part -maxdepth 1 \( -name '*.csv' -o -name study.json \) -exec cp {} report/reference/$$part \; ; \
-	done
-	$(BIN)/python -m snakemake --cores all figures
-	cp results/reference/report.pdf results/reference/figures/loss.png report/reference/
+	$(BIN)/python -m snakemake --cores all reference

@@ -2,14 +2,14 @@
 
 from snakemake.utils import min_version
 
-min_version("9.0")
+min_version("9.15")
 
 
 include: "workflow/rules/common.smk"
 include: "workflow/rules/train.smk"
 include: "workflow/rules/report.smk"
 include: "workflow/rules/lecture.smk"
-include: "workflow/rules/verify.smk"
+include: "workflow/rules/reference.smk"
 
 
 rule all:
@@ -34,7 +34,7 @@ for name in studies.targets([it.name for it in workflow.rules]):
         name:
             name
         input:
-            f"results/{name}/report.html",
+            plainly(lambda _, name=name: studies.products(name)),
 
     rule:
         name:

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 import numpy as np
+from cases import prepared
 from sklearn.ensemble import AdaBoostClassifier
 from timing import side_by_side
 
 from adaptive_hf.classical import AdaBoost
 from adaptive_hf.study import data
-from adaptive_hf.study.plan import workflow
 
 
 def threes_and_fives(path: Path, split: str) -> tuple[np.ndarray, np.ndarray]:
@@ -18,9 +18,7 @@ def threes_and_fives(path: Path, split: str) -> tuple[np.ndarray, np.ndarray]:
 
 
 if __name__ == "__main__":
-    path = Path(workflow.arrays("mnist"))
-    if not path.exists():
-        data.prepare("mnist", path)
+    path = prepared("mnist")
     train, test = threes_and_fives(path, "train"), threes_and_fives(path, "test")
     ours, theirs = AdaBoost(50), AdaBoostClassifier(n_estimators=50, random_state=0)
     seconds = side_by_side(lambda: ours.fit(*train), lambda: theirs.fit(*train), rounds=1)

@@ -7,17 +7,22 @@ import keras
 import numpy as np
 
 import adaptive_hf as ahf
+from adaptive_hf.pipeline.layout import SHARED_DATA
 from adaptive_hf.study import data
-from adaptive_hf.study.plan import workflow
-from adaptive_hf.study.run import models
-from adaptive_hf.study.spec.schema import CNN, MLP, RNN
+from adaptive_hf.study.plan.jobs import arrays_name
+from adaptive_hf.study.run import models, user_code
+from adaptive_hf.study.run.batches import Batches
+from adaptive_hf.study.run.session import Session
+from adaptive_hf.study.spec.models import CNN, MLP, RNN
+from adaptive_hf.study.spec.optimizer import Optimizer
+from adaptive_hf.study.spec.schema import Run
 
 CG_ITERATIONS = 30
 LOSS = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
 
 
 def prepared(dataset: str) -> Path:
-    path = Path(workflow.arrays(dataset))
+    path = SHARED_DATA / f"{arrays_name(data.Recipe(source=dataset))}.npz"
     if not path.exists():
         data.prepare(dataset, path)
     return path
@@ -26,6 +31,15 @@ def prepared(dataset: str) -> Path:
 def examples(dataset: str, count: int = 50_000) -> tuple[np.ndarray, np.ndarray]:
     x, y = (array[:count] for array in data.load(prepared(dataset), "train"))
     return (x - x.mean(axis=0).astype("float32")) / 255, y.astype("int32")
+
+
+def started_session(dataset: str, method: str, **sizes: int) -> tuple[Session, Run]:
+    """The paper's network as a study trains it."""
+    run = Run(dataset=dataset, optimizer=Optimizer(method=method), seed=0, **sizes)
+    batches = Batches(data.standardised(prepared(dataset), run.train_examples), run.dtype)
+    session = Session(run, batches, user_code.read([]))
+    session.start(run)
+    return session, run
 
 
 def new_model(dataset: str, x: np.ndarray, spec: MLP | CNN | RNN, seed: int = 0) -> keras.Model:

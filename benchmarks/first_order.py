@@ -4,12 +4,11 @@ import os
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
-from cases import LOSS, PAPER, examples, new_model, prepared
+from cases import LOSS, PAPER, examples, new_model, started_session
 from timing import side_by_side
 
 from adaptive_hf.study.run import optimizers
-from adaptive_hf.study.run.session import session_for
-from adaptive_hf.study.spec.schema import MLP, Optimizer, Run
+from adaptive_hf.study.spec.models import MLP
 
 BATCH_SIZE, STEPS = 500, 100
 
@@ -17,11 +16,9 @@ BATCH_SIZE, STEPS = 500, 100
 def measure(dataset: str, method: str) -> list[float]:
     """Return the seconds per step of both, over one epoch."""
     x, y = examples(dataset, BATCH_SIZE * STEPS)
-    spec = Optimizer(method=method)
-    sizes = {"batch_size": BATCH_SIZE, "steps": STEPS, "evaluate_every": STEPS}
-    run = Run(dataset=dataset, train_examples=len(y), model=MLP(), optimizer=spec, seed=0, **sizes)
-    session, model = session_for(run, prepared(dataset)), new_model(dataset, x, MLP())
-    model.compile(optimizers.build(spec), LOSS)
+    session, run = started_session(dataset, method, train_examples=len(y), batch_size=BATCH_SIZE)
+    model = new_model(dataset, x, MLP())
+    model.compile(optimizers.build(run.optimizer), LOSS)
     epochs = 3  # spreads what `fit` spends on taking in the arrays
     seconds = side_by_side(
         lambda: [session.step(run, step) for step in range(epochs * STEPS)],

@@ -1,32 +1,28 @@
 """What the study `paper` costs besides training, and how a step depends on the data set's size."""
 
 import os
-import resource
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
 import psutil
-from cases import PAPER, prepared
+from cases import PAPER, prepared, started_session
 from timing import side_by_side
 
 from adaptive_hf.analysis import tables
-from adaptive_hf.study.plan.workflow import REFERENCE
-from adaptive_hf.study.run.batches import Inputs
-from adaptive_hf.study.run.session import Session
-from adaptive_hf.study.spec.schema import MLP, Optimizer, Run
+from adaptive_hf.pipeline.layout import Project
 
-ONE_STEP = "extends: paper\nsteps: 1\nseeds: [0]\n"
+ONE_STEP = "extends: paper\nsteps: 1\nseeds: [0]\ntuning: {borrow: true}\n"
 
 
-def fixed_seconds(folder: Path) -> float:
-    """Run every job of `paper` for one step: all its imports, compilation and scheduling."""
+def fixed_costs(folder: Path) -> tuple[float, int]:
+    """Run every job of `paper` for one step. Return the seconds, and the largest job's bytes."""
     shutil.copy("Snakefile", folder)
     for part in ("config", "profiles", "workflow"):
         shutil.copytree(part, folder / part)
@@ -36,20 +32,23 @@ def fixed_seconds(folder: Path) -> float:
     (folder / "config/short.yaml").write_text(ONE_STEP)
     command = [sys.executable, "-m", "snakemake", "--cores", "all", "results/short/curves.csv"]
     started = time.perf_counter()
-    subprocess.run(command, cwd=folder, check=True, capture_output=True)
-    return time.perf_counter() - started
+    workflow, peak = psutil.Popen([*command, "--quiet", "all"], cwd=folder), 0
+    while workflow.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            peak = max(
+                [peak, *(job.memory_info().rss for job in workflow.children(recursive=True))]
+            )
+        time.sleep(0.1)
+    if workflow.returncode:
+        sys.exit("The study failed.")
+    return time.perf_counter() - started, peak
 
 
 def stepper(examples: int) -> partial:
-    sizes = {"batch_size": 500, "steps": 20, "evaluate_every": 20}
-    run = Run(
-        dataset="cifar10", model=MLP(), optimizer=Optimizer(method="hf_adam"), seed=0, **sizes
-    )
-    session = Session(run, Inputs(prepared(run.dataset), examples))
-    start = session.initial_state(run)
+    session, run = started_session("cifar10", "hf_adam", train_examples=examples, steps=20)
 
     def steps(growth: list[int]) -> None:
-        session.restore(run, start, 0)
+        session.start(run)
         before = psutil.Process().memory_info().rss
         for step in range(run.steps):
             session.step(run, step)
@@ -60,12 +59,14 @@ def stepper(examples: int) -> partial:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        fixed = fixed_seconds(Path(scratch))
-    runs = tables.read(REFERENCE / "curves.csv").groupby([*tables.LABELS, "seed"])
+        fixed, peak_bytes = fixed_costs(Path(scratch))
+    runs = tables.read(Project.installed().reference / "curves.csv").groupby(
+        [*tables.LABELS, "seed"]
+    )
     training = runs.train_seconds.max().sum() / len(os.sched_getaffinity(0))
     print(f"one step of every job: {fixed:.0f} s; the reference's training steps: {training:.0f} s")
     print(f"overhead: {fixed / (fixed + training):.1%}")
-    print(f"largest job: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6:.2f} GB")
+    print(f"largest job: {peak_bytes / 1e9:.2f} GB")
     steppers = {count: stepper(count) for count in (5_000, 50_000)}
     seconds = side_by_side(*steppers.values(), rounds=3)
     for (count, steps), total in zip(steppers.items(), seconds, strict=True):

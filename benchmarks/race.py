@@ -17,7 +17,7 @@ import adaptive_hf as ahf
 from adaptive_hf.analysis import race, results
 from adaptive_hf.report.race import headline
 from adaptive_hf.study.curves import first_reached
-from adaptive_hf.study.spec.schema import MLP
+from adaptive_hf.study.spec.models import MLP
 
 RESULTS, EPOCHS = Path("results/race"), 30
 

@@ -7,7 +7,7 @@ evaluate_every: 20
 seeds: [0, 1, 2]
 optimizers: [momentum, adam, hf, hf_tuned, hf_momentum, hf_adam]
 
-# Retune the step size alone, and keep the paper study's other winners.
+# Retune the step size alone, and borrow the paper study's other winners.
 tuning: {trials: 6, extra_trials: 2, dimensions: 1}
 
 variants:

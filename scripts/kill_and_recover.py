@@ -52,6 +52,11 @@ def losses(folder: Path, study: str) -> list[dict[str, str]]:
         return [row | {"train_seconds": ""} for row in csv.DictReader(file)]
 
 
+def resumptions(folder: Path) -> int:
+    """A job's log is that of its latest attempt."""
+    return sum(log.read_text().count("resuming") for log in folder.glob("results/logs/*/runs/*"))
+
+
 def finished(folder: Path, process: subprocess.Popen, timeout: float | None = None) -> bool:
     try:
         if process.wait(timeout):
@@ -78,8 +83,7 @@ def main(folder: Path, study: str, kills: int, rng: random.Random) -> None:
             finished(folder, start(folder, study, "--unlock"))
         if losses(folder, study) != expected:
             sys.exit("The recovered study's losses differ.")
-        print("recovered with the same losses", flush=True)
-    print(f"{(folder / 'log').read_text().count('resuming')} runs resumed from a checkpoint")
+        print(f"recovered with the same losses; {resumptions(folder)} runs resumed", flush=True)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,6 @@ class Checkout:
         for folder in ("src", "config", "profiles", "workflow", "report", "scripts"):
             shutil.copytree(ROOT / folder, self.path / folder)
         shutil.copy(ROOT / "Snakefile", self.path)
-        shutil.copy(ROOT / "README.md", self.path)
 
     def python(self, *arguments, succeeds=True):
         environment = os.environ | {
@@ -41,9 +40,10 @@ class Checkout:
     def pending(self, target):
         """What a run would do: the names of rules, and of the optimizers that would train."""
         output = self.snakemake(target, "--dry-run")
-        optimizers = re.findall(r"Training .*-(\w+)-\w+$", output, re.MULTILINE)
+        optimizers = re.findall(r"job=.*-(\w+)-\w+$", output, re.MULTILINE)
         return {*optimizers, *re.findall(r"^(?:local)?rule (\w+):", output, re.MULTILINE)} - {
             target,
+            "train",
             "write_plan",
         }
 

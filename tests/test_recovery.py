@@ -14,7 +14,7 @@ optimizers: [hf_adam]
 """
 
 
-def test_recovery_from_sigkill_in_mid_run_gives_the_uninterrupted_losses(tmp_path):
+def test_recovery_from_sigkill_in_mid_run_gives_the_uninterrupted_losses_of_one_core(tmp_path):
     script.copy_workflow(ROOT, tmp_path)
     (tmp_path / "config/mine.yaml").write_text(STUDY)
     process = script.start(tmp_path, "mine", "--cores", "all")
@@ -23,10 +23,10 @@ def test_recovery_from_sigkill_in_mid_run_gives_the_uninterrupted_losses(tmp_pat
     script.kill(process)
     for options in (["--unlock"], ["--cores", "all"]):
         script.finished(tmp_path, script.start(tmp_path, "mine", *options))
-    assert "resuming at step" in (tmp_path / "log").read_text()
+    assert script.resumptions(tmp_path) == 1
     recovered = script.losses(tmp_path, "mine")
 
     for folder in ("store", "mine"):
         shutil.rmtree(tmp_path / "results" / folder)
-    script.finished(tmp_path, script.start(tmp_path, "mine", "--cores", "all"))
+    script.finished(tmp_path, script.start(tmp_path, "mine", "--cores", "1"))
     assert recovered == script.losses(tmp_path, "mine")

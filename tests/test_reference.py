@@ -1,14 +1,17 @@
 """The committed results can be redrawn, and `verify` notices when they or the code are altered."""
 
 import re
+import shutil
+from pathlib import Path
 
 import pandas as pd
 import pytest
 from checkout import ROOT, Checkout
 
+from adaptive_hf.errors import StudyError
+from adaptive_hf.pipeline import reference
 from adaptive_hf.study.spec import study_file
 
-VERIFY_DEMO = ("results/verify/mnist_demo.test.ok",)
 CHECK = ("-m", "adaptive_hf.analysis", "check", "report/reference")
 
 
@@ -51,7 +54,7 @@ def test_an_altered_gv_or_update_rule_fails(checkout):
     )
     rule = ("src/adaptive_hf/optim/update_rules.py", "momentum=0.9", "momentum=0.88")
     with checkout.edited(*gv), checkout.edited(*rule):
-        output = checkout.snakemake(*VERIFY_DEMO, succeeds=False)
+        output = checkout.snakemake("verify", succeeds=False)
     # Plain HF has no momentum, and Momentum SGD no Gv, so each shows one of the two edits.
     assert "of hf at step" in output
     assert "of momentum at step" in output
@@ -64,10 +67,32 @@ def test_the_races_targets_are_the_lowest_losses_of_the_first_order_trials():
     assert race.targets == pytest.approx(dict(lowest), rel=5e-4)
 
 
-def test_no_two_calls_of_verify_share_a_file_that_could_stand_in_for_a_check(checkout):
-    first, second = (
-        set(re.findall(r"results/verify/\S+\.ok", checkout.snakemake("verify", "--dry-run")))
-        for _ in range(2)
+def test_the_reference_is_renewed_from_the_results_or_not_at_all(tmp_path):
+    committed, results, renewed = ROOT / "report/reference", tmp_path / "results", tmp_path / "new"
+    shutil.copytree(committed, results)
+    (results / "paper").mkdir()
+    with pytest.raises(StudyError, match="paper holds no tables"):
+        reference.renew(results, renewed)
+    assert not renewed.exists()
+
+    for table in [*committed.glob("*.csv"), committed / "study.json"]:
+        shutil.copy(table, results / "paper")
+    (results / "race/report.html").write_text("no table")
+    reference.renew(results, renewed)
+    old, new = (
+        {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.*")}
+        for folder in (committed, renewed)
     )
-    assert first
-    assert not first & second
+    assert old.keys() == new.keys()
+    assert {path.name for path in old if old[path] != new[path]} <= {"report.pdf", "loss.png"}
+    assert new[Path("report.pdf")].startswith(b"%PDF")
+
+
+def test_renewing_trains_every_committed_study(checkout):
+    plan = checkout.snakemake("reference", "--dry-run")
+    trained = set(re.findall(r"output: results/(\w+)/curves.csv", plan))
+    assert trained == {
+        "paper",
+        *(it.parent.name for it in ROOT.glob("report/reference/*/study.json")),
+    }
+    assert len(set(re.findall(r"output: results/opening/\w+", plan))) == 4

@@ -1,15 +1,22 @@
 import os
 import sys
+from functools import cache
 from pathlib import Path
 
+from adaptive_hf.pipeline import documents, layout, reference
+from adaptive_hf.pipeline.catalog import RESERVED, Catalog, plainly
+from adaptive_hf.pipeline.launch import Launcher
 from adaptive_hf.study import digests
 from adaptive_hf.study.run import identity
-from adaptive_hf.study.plan import workflow as studies
-from adaptive_hf.study.spec.schema import NAME
-from adaptive_hf.study.plan.workflow import plainly
+from adaptive_hf.study.spec.base import NAME
 
 PYTHON = sys.executable
+PIPELINE = "adaptive_hf.pipeline"
 DEVICE = config.get("device", "auto")
+
+project = layout.Project(Path(workflow.basedir))
+studies = Catalog(project)
+launch = Launcher()
 
 
 def code(*parts):
@@ -18,6 +25,12 @@ def code(*parts):
 
 
 wildcard_constraints:
-    study=f"(?!(?:{'|'.join(studies.RESERVED)})/){NAME}",
+    study=f"(?!(?:{'|'.join(RESERVED)})/){NAME}",
     folder=NAME,
     stage="runs|trials",
+
+
+onstart:
+    trains = any(job.rule.name == "train" for job in workflow.dag.needrun_jobs())
+    if trains and not workflow.non_local_exec:
+        launch.warm_up(DEVICE)

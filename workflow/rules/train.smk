@@ -1,38 +1,50 @@
 # A file's name here ends in a digest of all that it depends on, so none can go stale.
+# Behind these files lie two caches that all studies share: results/data/ and results/store/.
 
 
+# A download needs the network and the user's eyes, and may take an hour.
 rule prepare_data:
     output:
-        "results/data/{data}.npz",
+        "results/{study}/data/{data}.npz",
+    log:
+        "results/logs/{study}/data/{data}.log",
+    localrule: True
     params:
-        source=plainly(lambda w: studies.source(w.data)),
+        recipe=plainly(lambda w: studies.recipe(w.study, w.data).model_dump_json()),
     shell:
-        "{PYTHON:q} -m adaptive_hf.study prepare {params.source:q} {output:q}"
+        "{PYTHON:q} -m {PIPELINE} prepare {params.recipe:q} {output:q} 2>&1 | tee {log:q}"
 
 
 rule train:
     input:
-        plainly(lambda w: studies.arrays(studies.job(w.study, w.stage, w.job).run.dataset)),
+        plainly(lambda w: layout.arrays(w.study, studies.job(w).arrays)),
     output:
         "results/{study}/{stage}/{job}.json",
+    log:
+        "results/logs/{study}/{stage}/{job}.log",
     # Starting the long jobs first keeps every core busy to the end.
-    priority: lambda wildcards: 2 * ("hf" in wildcards.job) + ("cifar" in wildcards.job)
-    threads: lambda w: workflow.cores if studies.job(w.study, w.stage, w.job).run.exclusive else 1
+    priority: lambda wildcards: studies.job(wildcards).effort.bit_length()
+    threads: lambda w: workflow.cores if studies.job(w).run.exclusive else 1
+    # Not in a profile, whose resources --set-resources would replace all at once.
+    resources:
+        runtime=30,
+        mem_mb=8000 if DEVICE == "gpu" else 2500,
+        gpu=int(DEVICE == "gpu"),
     params:
-        job=lambda w: studies.job(w.study, w.stage, w.job).model_dump_json(exclude_none=True),
-    message:
-        "Training {wildcards.job}"
-    shell:
-        "{PYTHON:q} -m adaptive_hf.study train"
-        " {params.job:q} {input:q} results/store {DEVICE:q} {output:q}"
+        job=lambda w: studies.job(w).model_dump_json(exclude_none=True),
+        is_timed=lambda w: studies.job(w).run.exclusive,
+    run:
+        launch(PIPELINE, "train", params.job, input, DEVICE, output, log=log, fresh=params.is_timed)
 
 
 rule write_plan:
     output:
         "results/{study}/plan/{digest}.json",
+    log:
+        "results/logs/{study}/plan/{digest}.log",
     localrule: True
-    shell:
-        "{PYTHON:q} -m adaptive_hf.study write_plan {wildcards.study} {output:q}"
+    run:
+        studies.write_manifest(wildcards.study, Path(output[0]), Path(log[0]))
 
 
 rule gather_runs:
@@ -45,19 +57,38 @@ rule gather_runs:
         report("results/{study}/claims.csv", category="Tables"),
         report("results/{study}/ranking.csv", category="Tables"),
         "results/{study}/study.json",
+    log:
+        "results/logs/{study}/gather_runs.log",
     localrule: True
-    shell:
-        "{PYTHON:q} -m adaptive_hf.analysis gather"
-        " {input.plan:q} results/{wildcards.study} {input.runs:q}"
+    params:
+        folder=subpath(output[0], parent=True),
+    run:
+        launch("adaptive_hf.analysis", "gather", input.plan, params.folder, *input.runs, log=log)
 
 
-# The copy in config/tuned/ is no output: Snakemake would delete it, and studies would wait for it.
+rule copy_models:
+    input:
+        plan=plainly(lambda w: studies.manifest_path(w.study)),
+        runs=lambda w: studies.outputs(w.study, "runs"),
+    output:
+        directory("results/{study}/weights"),
+    log:
+        "results/logs/{study}/copy_models.log",
+    localrule: True
+    run:
+        launch(PIPELINE, "copy_models", output, *input.runs, log=log)
+
+
+# Planning reads the kept table, so it must outlive a failure. The temporary one is the target,
+# which makes every call look at the searches again.
 rule gather_trials:
     input:
         plainly(lambda w: studies.outputs(w.study, "trials")),
     output:
         temp("results/{study}/trials.csv"),
+        update(studies.tuned_tables),
+    log:
+        "results/logs/{study}/gather_trials.log",
     localrule: True
-    shell:
-        "{PYTHON:q} -m adaptive_hf.analysis gather_trials"
-        " {output:q} config/tuned/{wildcards.study}.csv {input:q}"
+    run:
+        launch(PIPELINE, "gather_trials", *output, *input, log=log)

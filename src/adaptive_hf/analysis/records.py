@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
-from adaptive_hf.study.spec.schema import METHODS
+from adaptive_hf.study.spec import METHODS
 
 # By the fingerprints of their training and test splits, since a name proves nothing.
 PUBLIC_DATA = {

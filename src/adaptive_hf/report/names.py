@@ -7,7 +7,7 @@ import pandas as pd
 from adaptive_hf.analysis.records import Job, Optimizer
 from adaptive_hf.analysis.results import Metric, Panel
 from adaptive_hf.report.wording import measure, series
-from adaptive_hf.study.spec.schema import METHODS
+from adaptive_hf.study.spec import METHODS
 
 WORDS = {
     **{it.lower(): it for it in ("SGD", "Adam", "AdamW", "AdaGrad", "RMSProp", "LAMB", "FTRL")},

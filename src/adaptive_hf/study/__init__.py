@@ -1,3 +1,1 @@
 """Studies: from a YAML file to training runs."""
-
-from adaptive_hf.errors import StudyError as StudyError

@@ -17,6 +17,10 @@ def of_files(paths: Iterable[Path]) -> str:
     return digest(*map(_of_file, paths))
 
 
+def of_code(*parts: str) -> str:
+    return digest({path.relative_to(PACKAGE).as_posix(): _of_file(path) for path in code(*parts)})
+
+
 def code(*parts: str) -> list[Path]:
     """Return every source file of these subpackages or modules, however deeply it lies."""
     files = (path for path in sorted(PACKAGE.rglob("*")) if path.suffix in (".py", ".typ"))

@@ -1,6 +1,5 @@
 """Files that are written completely or not at all."""
 
-import csv
 import json
 import os
 import uuid
@@ -13,13 +12,13 @@ from adaptive_hf.errors import StudyError
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[BinaryIO]:
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Yield a place to write, which becomes `path` once it is complete and on the disk."""
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial{path.suffix}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("wb") as file:
-            yield file
-            file.flush()
+        yield partial
+        with partial.open("rb") as file:
             os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
@@ -31,6 +30,12 @@ def atomic(path: Path) -> Iterator[BinaryIO]:
         partial.unlink(missing_ok=True)
 
 
+@contextmanager
+def atomic(path: Path) -> Iterator[BinaryIO]:
+    with atomic_path(path) as partial, partial.open("wb") as file:
+        yield file
+
+
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as file:
         file.write(text.encode())
@@ -38,11 +43,3 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, content: Any) -> None:
     write_text(path, json.dumps(content, indent=1) + "\n")
-
-
-def read_rows(table: Path) -> list[dict[str, str]]:
-    """Read a CSV file without its empty cells. A missing file has no rows."""
-    if not table.exists():
-        return []
-    with table.open(encoding="utf-8-sig", newline="") as file:
-        return [{key: cell for key, cell in row.items() if cell} for row in csv.DictReader(file)]

@@ -8,8 +8,3 @@ config:
 default-resources:
   runtime: 10
   mem_mb: 2500
-set-resources:
-  train:
-    runtime: 30
-    mem_mb: 8000
-    gpu: 1

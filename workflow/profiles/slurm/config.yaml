@@ -6,6 +6,3 @@ retries: 3
 default-resources:
   runtime: 10
   mem_mb: 2500
-set-resources:
-  train:
-    runtime: 30

@@ -1,1 +1,1 @@
-"""From a study to jobs, and to the files that Snakemake asks for."""
+"""From a study to its jobs."""

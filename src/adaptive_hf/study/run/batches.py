@@ -1,80 +1,120 @@
 """A data set on the device, served in batches."""
 
+import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
-from pathlib import Path
 
+import keras
 import numpy as np
 import tensorflow as tf
 
 from adaptive_hf.optim.backend.compiling import Compiled
 from adaptive_hf.optim.curvature.factors import inverse_root
-from adaptive_hf.study import data
+from adaptive_hf.study.data import Dataset
 from adaptive_hf.study.spec.schema import Run
 
 CHUNK = 1000
 WHITENING_EXAMPLES = 10_000
 
-Batch = tuple[tf.Tensor, tf.Tensor]
 
+class Batches:
+    """All splits lie in one array, and `splits` has the row numbers of each.
 
-class Inputs:
-    """Examples are standardised batch by batch, so that pixels stay one byte each."""
+    Examples are standardised batch by batch, so that pixels stay one byte each.
+    """
 
-    def __init__(self, path: Path, train_examples: int | None, whiten: float | None = None) -> None:
-        x, y = (array[:train_examples] for array in data.load(path, "train"))
-        test = data.load(path, "test")
-        self.shape, self.classes = x.shape[1:], data.summary(path)["classes"]
-        self.train, self.test = np.arange(len(y)), len(y) + np.arange(len(test.y))
-        mean = x.mean(axis=0, dtype=np.float64).astype(np.float32)
-        spread = 255.0 if x.dtype == np.uint8 and x.ndim > 2 else x.std(axis=0, dtype=np.float64)
-        scale = (1 / np.where(spread > 0, spread, 1)).astype(np.float32)
-        self._labels = tf.constant(np.concatenate([y, test.y]).astype(np.int32))
-        self._serve(
-            tf.constant(np.concatenate([x, test.x])),
-            lambda rows: (tf.cast(rows, tf.float32) - mean) * scale,
-        )
+    def __init__(self, data: Dataset, dtype: str, whiten: float | None = None) -> None:
+        self.data, self._dtype = data, dtype
+        ends = np.cumsum([len(examples.x) for examples in data.splits.values()])
+        self.splits = dict(zip(data.splits, np.split(np.arange(ends[-1]), ends[:-1]), strict=True))
+        self._x = Rows(np.concatenate([examples.x for examples in data.splits.values()]))
+        self._y = Rows(np.concatenate([examples.y for examples in data.splits.values()]))
+        self._whitened: tf.Variable | None = None
+        self._whitening: tf.Tensor | None = None
         self.whitening_seconds = self._whiten(whiten) if whiten else 0.0
 
     def indices(self, run: Run, step: int) -> tf.Tensor:
         """A step's batch depends on the seed alone, so it is the same for every optimizer."""
-        epoch, position = divmod(step, len(self.train) // run.batch_size)
-        order = _permutation(len(self.train), run.seed, epoch)
+        examples = len(self.splits["train"])
+        epoch, position = divmod(step, examples // run.batch_size)
+        order = _permutation(examples, run.seed, epoch)
         return tf.constant(order[position * run.batch_size :][: run.batch_size])
 
-    def chunks(self, indices: np.ndarray) -> Iterator[Batch]:
-        return map(self._compiled_gather, np.split(indices, range(CHUNK, len(indices), CHUNK)))
+    def standardised(self, indices: tf.Tensor) -> tf.Tensor:
+        x = self._x[indices]
+        if self.data.mean is None:  # tokens
+            return x
+        return (tf.cast(x, self._dtype) - self.data.mean) * self.data.scale
 
-    def _serve(self, features: tf.Tensor, prepare: Callable[[tf.Tensor], tf.Tensor]) -> None:
-        def gather(indices: tf.Tensor) -> Batch:
-            return prepare(tf.gather(features, indices)), tf.gather(labels, indices)
+    def inputs(self, indices: tf.Tensor) -> tf.Tensor:
+        if self._whitened is None:
+            return self.standardised(indices)
+        return tf.reshape(self._whitened.sparse_read(indices), (-1, *self.data.shape))
 
-        labels = self._labels
-        self.gather, self._compiled_gather = gather, Compiled(gather, xla=True)
+    def labels(self, indices: tf.Tensor) -> tf.Tensor:
+        return self._y[indices]
+
+    def preprocessing(self) -> list[keras.Layer]:
+        """Return layers that make `inputs` from examples as the user has them."""
+        data, layers = self.data, keras.layers
+        if data.mean is None:
+            return []
+        mean, spread = (data.mean, 255) if data.pixels else (data.feature_mean, data.feature_spread)
+        scale = np.ones(data.shape) / np.asarray(spread)
+        steps = [layers.Rescaling(scale.tolist(), (-scale * mean).tolist(), dtype="float64")]
+        if self._whitening is not None:
+            width = len(self._whitening)
+            decorrelate = layers.Dense(width, use_bias=False, trainable=False)
+            decorrelate.build((None, width))
+            decorrelate.set_weights([self._whitening.numpy()])
+            steps += [layers.Flatten(), decorrelate, layers.Reshape(data.shape)]
+        return steps
 
     def _whiten(self, damping: float) -> float:
         """Serve X L⁻ᵀ, where L Lᵀ is the covariance plus `damping` times its mean eigenvalue.
 
         Return the seconds that this took for the training set.
         """
-        started, width = time.perf_counter(), int(np.prod(self.shape))
-        sample = self.train[:WHITENING_EXAMPLES]
-        rows = (tf.reshape(x, (-1, width)) for x, _ in self.chunks(sample))
-        covariance = sum(tf.matmul(x, x, transpose_a=True) for x in rows) / len(sample)
-        identity, variance = tf.eye(width), tf.linalg.trace(covariance) / width
-        transform = tf.transpose(inverse_root(covariance + damping * variance * identity))
-        whitened = tf.Variable(tf.zeros((len(self._labels), width)))
+        started, width = time.perf_counter(), math.prod(self.data.shape)
+        rows = Compiled(lambda at: tf.reshape(self.standardised(at), (-1, width)), xla=True)
+        # Compiled keeps a GPU's products in full precision.
+        gram = Compiled(lambda x: tf.matmul(x, x, transpose_a=True), xla=False)
+        product, root = Compiled(tf.matmul, xla=False), Compiled(inverse_root, xla=False)
 
-        def fill(indices: np.ndarray) -> None:
-            for start, (x, _) in zip(indices[::CHUNK], self.chunks(indices), strict=True):
-                whitened[start : start + len(x)].assign(tf.reshape(x, (-1, width)) @ transform)
+        sample = self.splits["train"][:WHITENING_EXAMPLES]
+        covariance = sum(gram(rows(chunk)) for chunk in chunks(sample)) / len(sample)
+        variance = tf.linalg.trace(covariance) / width
+        damped = covariance + damping * variance * tf.eye(width, dtype=self._dtype)
+        self._whitening = tf.transpose(root(damped))
+        examples = sum(map(len, self.splits.values()))
+        self._whitened = whitened = tf.Variable(tf.zeros((examples, width), self._dtype))
 
-        fill(self.train)
-        seconds = time.perf_counter() - started
-        fill(self.test)
-        self._serve(tf.reshape(whitened, (-1, *self.shape)), lambda rows: rows)
-        return seconds
+        seconds = {}
+        for split, indices in self.splits.items():
+            for chunk in chunks(indices):
+                whitened[chunk[0] : chunk[-1] + 1].assign(product(rows(chunk), self._whitening))
+            seconds[split] = time.perf_counter() - started
+        return seconds["train"]
+
+
+class Rows:
+    """An array whose rows are gathered on the device that holds it.
+
+    Outside XLA, a GPU can gather uint8 only from a variable, and keeps int32 on the host.
+    """
+
+    def __init__(self, array: np.ndarray) -> None:
+        self._dtype = array.dtype
+        stored = array.astype(np.uint32) if array.dtype == np.int32 else array
+        self._variable = tf.Variable(stored, trainable=False)
+
+    def __getitem__(self, indices: tf.Tensor) -> tf.Tensor:
+        return tf.cast(self._variable.sparse_read(indices), self._dtype)
+
+
+def chunks(indices: np.ndarray) -> Iterator[np.ndarray]:
+    return (indices[start : start + CHUNK] for start in range(0, len(indices), CHUNK))
 
 
 @lru_cache(maxsize=1)

@@ -25,16 +25,19 @@ def claim(device: str, exclusive: bool = False) -> Iterator[None]:
     if device == "gpu" and not cards:
         raise StudyError("A GPU was asked for, and this machine shows none. See docs/scaling.md.")
     # Sums are ordered by the number of threads, so it must not depend on --cores.
-    threads = len(os.sched_getaffinity(0)) if exclusive else 1
-    os.environ.update(dict.fromkeys(THREAD_COUNTS, str(threads)))
-    os.environ.update(ENVIRONMENT, ADAPTIVE_HF_DEVICE=device, CUDA_VISIBLE_DEVICES="")
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    set_environment(threads=len(os.sched_getaffinity(0)) if exclusive else 1)
+    os.environ.update(ADAPTIVE_HF_DEVICE=device, CUDA_VISIBLE_DEVICES="")
     if not cards:
         yield
         return
     with _seat(cards) as card:
         os.environ.update(CUDA_VISIBLE_DEVICES=card, TF_DETERMINISTIC_OPS="1")
         yield
+
+
+def set_environment(threads: int) -> None:
+    os.environ.update(ENVIRONMENT | dict.fromkeys(THREAD_COUNTS, str(threads)))
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
 
 def visible_cards() -> list[str]:

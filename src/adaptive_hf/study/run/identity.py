@@ -1,43 +1,45 @@
-"""Digests that change exactly when a result could."""
+"""Digests that change exactly when a run's result could."""
 
-import sys
 from functools import cache
 from importlib import metadata
-from importlib.machinery import PathFinder
-from pathlib import Path
 from typing import Any
 
 from adaptive_hf.errors import StudyError
-from adaptive_hf.study.digests import code, digest, of_files
-from adaptive_hf.study.spec.schema import Custom, Run
+from adaptive_hf.study import digests
+from adaptive_hf.study.run.user_code import UserCode
+from adaptive_hf.study.spec.schema import Run
 
+TRAINING_CODE = (
+    *("optim", "options", "study/curves"),
+    *("study/spec", "study/data", "study/tasks", "study/run"),
+)
 LIBRARIES = ("tensorflow", "keras", "numpy")
+CHANGED = "A study, its data or the code has changed since this command began; run it again."
 
 
-TRAINING_CODE = code("optim", "options", "study/spec", "study/data", "study/tasks", "study/run")
+def of_code(user_code: UserCode) -> str:
+    """Cover the training code, the user's own and the libraries."""
+    return digests.digest(of_training_code(), user_code.digests, versions())
 
 
-def of_run(run: Run, data: Any) -> str:
-    """Cover the settings, `data` in place of the data set's name, the code and the libraries."""
-    files = TRAINING_CODE + (
-        _module_files(run.model.function) if isinstance(run.model, Custom) else []
-    )
+def of_run(run: Run, data_summary: dict[str, Any], code: str) -> str:
+    """The data count by their content, whatever their file is called."""
     settings = run.model_dump(exclude={"dataset"}, exclude_none=True)
-    return digest(settings, data, of_files(files), versions())
+    return digests.digest(settings, data_summary, code)
+
+
+@cache
+def of_training_code() -> str:
+    """As it was when this process first asked."""
+    return digests.of_code(*TRAINING_CODE)
+
+
+def confirm_training_code() -> None:
+    """Call after importing it, to know that what was imported is what was hashed."""
+    if digests.of_code(*TRAINING_CODE) != of_training_code():
+        raise StudyError(CHANGED)
 
 
 @cache
 def versions() -> dict[str, str]:
     return {library: metadata.version(library) for library in LIBRARIES}
-
-
-def _module_files(function: str) -> list[Path]:
-    """Find a user's module, or every file of its package, without running it."""
-    top = function.split(":")[0].split(".")[0]
-    spec = PathFinder.find_spec(top, [str(Path.cwd()), *sys.path])
-    if spec is None:
-        raise StudyError(f"model.function: there is no module {top!r} here or on Python's path.")
-    folders = spec.submodule_search_locations or []
-    return sorted(p for folder in folders for p in Path(folder).rglob("*.py")) or [
-        Path(str(spec.origin))
-    ]

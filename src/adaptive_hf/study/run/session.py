@@ -1,102 +1,166 @@
-"""A compiled trainer with its data, reused by every run that differs only in state."""
+"""A compiled step with its data, reused by the runs that differ only in state."""
 
-import os
 import time
-from functools import lru_cache
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
 import tensorflow as tf
 
 from adaptive_hf.errors import StudyError
-from adaptive_hf.optim.backend.compiling import Compiled
 from adaptive_hf.optim.trainer import Trainer
 from adaptive_hf.optim.vectors import assign
+from adaptive_hf.study.data import Dataset
+from adaptive_hf.study.files import atomic_path
 from adaptive_hf.study.run import models, optimizers
-from adaptive_hf.study.run.batches import Inputs
+from adaptive_hf.study.run.averaging import Average
+from adaptive_hf.study.run.batches import Batches
+from adaptive_hf.study.run.evaluation import Evaluator
+from adaptive_hf.study.run.user_code import Importer, UserCode, resolve
 from adaptive_hf.study.spec.schema import Run
+from adaptive_hf.study.tasks import Task, standard
+
+Arrays = list[np.ndarray]
+
+
+class Learner(NamedTuple):
+    task: Task
+    trainer: Trainer
+    average: Average | None
+
+    @property
+    def variables(self) -> list[Any]:
+        """Weights, random state, the update rule's moments, λ and the warm start."""
+        own = self.trainer.model.variables + self.trainer.optimizer.variables
+        return own + (self.average.variables if self.average else [])
 
 
 class Session:
-    def __init__(self, run: Run, inputs: Inputs) -> None:
-        if run.batch_size > len(inputs.train):
-            raise StudyError(f"batch_size: {run.dataset} allows 1 to {len(inputs.train)}.")
-        self.inputs = inputs
-        self.trainer = self._new_trainer(run)
-        self._step = self.trainer.new_step(load=inputs.gather)
-        self._score = Compiled(self._sums, xla=False)
-        started = time.perf_counter()
-        self._step(inputs.indices(run, 0))  # compiles; every run then sets its own state
-        self.setup_seconds = inputs.whitening_seconds + time.perf_counter() - started
+    """Use it while its `importer` is entered, since the user's code may import at any time."""
 
-    def initial_state(self, run: Run) -> list[np.ndarray]:
-        return [variable.numpy() for variable in _variables(self._new_trainer(run))]
+    def __init__(self, run: Run, batches: Batches, code: UserCode) -> None:
+        if run.batch_size > (examples := len(batches.splits["train"])):
+            raise StudyError(f"batch_size: {run.recipe.name} allows 1 to {examples}.")
+        self.batches, self._code, self.importer = batches, code, Importer(code)
+        with self.importer:
+            self._learner = _new_learner(run, batches.data)
+            self.task, self._model = self._learner.task, self._learner.trainer.model
+            self._evaluator = Evaluator(self._model, self.task, batches, self._load)
+            _check_metric(run, self._evaluator.columns)
+            started = time.perf_counter()
+            self._step = self._learner.trainer.new_step(load=self._load)
+            self._compile(run)
+        self.setup_seconds = batches.whitening_seconds + time.perf_counter() - started
 
     @property
-    def state(self) -> list[np.ndarray]:
-        """Weights, random state, the update rule's moments, λ and the warm start."""
-        return [variable.numpy() for variable in _variables(self.trainer)]
+    def route(self) -> dict[str, Any]:
+        return dict(getattr(self._step, "route", {}))
 
-    def restore(self, run: Run, state: list[np.ndarray], step: int) -> None:
-        assign(_variables(self.trainer), state)
+    @property
+    def state(self) -> Arrays:
+        return [variable.numpy() for variable in self._learner.variables]
+
+    def start(self, run: Run, state: Arrays | None = None, step: int = 0) -> None:
+        """Take up a run from its beginning, or from its state after `step` steps."""
+        with Importer(self._code):  # no state of the user's modules carries over from another run
+            fresh = _new_learner(run, self.batches.data)
+        assign(self._learner.variables, state or [it.numpy() for it in fresh.variables])
+        stated_rate = None if run.optimizer.function else run.optimizer.get("learning_rate")
+        self._peak_rate = stated_rate or float(fresh.trainer.optimizer.learning_rate)
         earlier = self._step.earlier_batches
         earlier.clear()
-        earlier.extend(self.inputs.indices(run, i) for i in range(step)[::-1][: earlier.maxlen])
+        earlier.extend(self.batches.indices(run, i) for i in range(step)[::-1][: earlier.maxlen])
 
     def step(self, run: Run, step: int) -> dict[str, float]:
-        if run.optimizer.decay_steps:
-            self.trainer.optimizer.learning_rate = optimizers.scheduled_rate(run.optimizer, step)
-        logs = self._step(self.inputs.indices(run, step))
+        if (share := optimizers.share_of_rate(run.optimizer, step, run.steps)) is not None:
+            self._learner.trainer.optimizer.learning_rate = self._peak_rate * share
+        logs = self._step(self.batches.indices(run, step))
+        if self._learner.average:
+            self._learner.average.update(step + 1)
         return {name: float(value) for name, value in logs.items()}
 
     def evaluate(self) -> dict[str, float]:
-        train_loss, _ = self._means(self.inputs.train)
-        test_loss, test_accuracy = self._means(self.inputs.test)
-        return {"train_loss": train_loss, "test_loss": test_loss, "test_accuracy": test_accuracy}
+        with self._finished_weights():
+            return self._evaluator()
 
-    def _means(self, indices: np.ndarray) -> list[float]:
-        sums = [self._score(*chunk).numpy() for chunk in self.inputs.chunks(indices)]
-        return [sum(map(float, column)) / len(indices) for column in zip(*sums, strict=True)]
+    def weights(self) -> Arrays:
+        """Those that `evaluate` measures."""
+        with self._finished_weights():
+            return self._model.get_weights()
 
-    def _sums(self, x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
-        logits = self.trainer.model(x, training=False)
-        loss = self.trainer.loss(y, logits) + sum(map(tf.reduce_sum, self.trainer.model.losses))
-        correct = tf.cast(tf.argmax(logits, axis=1, output_type=tf.int32) == y, loss.dtype)
-        return tf.stack([loss * x.shape[0], tf.reduce_sum(correct)])
+    def save_model(self, weights: Arrays, path: Path) -> None:
+        """Write a model that takes examples, and gives predictions, in the user's own units."""
+        self._model.set_weights(weights)
+        data = self.batches.data
+        inputs = keras.Input(data.shape, dtype="int32" if data.mean is None else "float64")
+        ending = [self.task.to_units] if self.task.to_units else []
+        model = keras.Sequential([inputs, *self.batches.preprocessing(), self._model, *ending])
+        with atomic_path(path) as partial:
+            model.save(partial)
 
-    def _new_trainer(self, run: Run) -> Trainer:
-        keras.utils.set_random_seed(run.seed)
-        model = models.build(run.model, self.inputs.shape, self.inputs.classes)
-        trainer = Trainer(model)
-        loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
-        trainer.compile(optimizers.build(run.optimizer), loss)
-        trainer.build_optimizer()
-        return trainer
+    def _load(self, indices: tf.Tensor) -> tuple[tf.Tensor, Any]:
+        """Targets never see whitened inputs, so that all optimizers have the same problem."""
+        batches = self.batches
+        targets = self.task.targets(batches.standardised(indices), batches.labels(indices))
+        return batches.inputs(indices), targets
+
+    def _compile(self, run: Run) -> None:
+        """Take a step, which `start` undoes."""
+        try:
+            self._step(self.batches.indices(run, 0))
+        except FloatingPointError:
+            return  # the run itself will record that it diverged
+        if self._learner.average:
+            self._learner.average.update(1)
+
+    @contextmanager
+    def _finished_weights(self) -> Iterator[None]:
+        """Give the model the weights that it would have if training ended now."""
+        weights, optimizer = self._model.trainable_variables, self._learner.trainer.optimizer
+        current = [tf.identity(weight.value) for weight in weights]
+        if self._learner.average:
+            assign(weights, self._learner.average.variables)
+        elif int(optimizer.iterations):  # an optimizer's own average begins with the first step
+            optimizer.finalize_variable_values(weights)
+        try:
+            yield
+        finally:
+            assign(weights, current)
 
 
-@lru_cache(maxsize=1)
-def _inputs_and_sessions(*source: Any) -> tuple[Inputs, dict[str, Session]]:
-    """Sessions hold on to their inputs, so both leave memory together."""
-    return Inputs(*source), {}
+def _new_learner(run: Run, data: Dataset) -> Learner:
+    keras.utils.set_random_seed(run.seed)
+    task = _new_task(run, data)
+    head = task.head or keras.layers.Dense
+    if run.targets_kind == "tokens":
+        model = models.build_for_tokens(run.model, data.shape, data.outputs, task.outputs, head)
+    else:
+        model = models.build(run.model, data.shape, task.outputs, head)
+    trainer = Trainer(model)
+    trainer.compile(optimizers.build(run.optimizer), task.loss)
+    trainer.build_optimizer()
+    average = Average(model.trainable_variables) if run.optimizer.get("average") else None
+    return Learner(task, trainer, average)
 
 
-def session_for(run: Run, arrays: Path) -> Session:
-    shared = run.model_dump_json(exclude={"seed": True, "optimizer": optimizers.STATE_SETTINGS})
-    inputs, sessions = _inputs_and_sessions(arrays, run.train_examples, run.optimizer.whiten)
-    if shared not in sessions:
-        sessions[shared] = Session(run, inputs)
-    return sessions[shared]
+def _new_task(run: Run, data: Dataset) -> Task:
+    if isinstance(run.task, str):
+        return getattr(standard, run.task)(data)
+    task = resolve(run.task.function)(data, **run.task.arguments)
+    if not isinstance(task, Task):
+        raise StudyError(f"{run.task.function} must return a Task, not {type(task).__name__}.")
+    if "loss" in task.directions:
+        raise StudyError(f"{run.task.function}: `loss` is taken; give the metric another name.")
+    return task
 
 
-def device_name() -> str:
-    if gpus := tf.config.get_visible_devices("GPU"):
-        return tf.config.experimental.get_device_details(gpus[0]).get("device_name", "GPU")
-    if os.environ.get("ADAPTIVE_HF_DEVICE") == "gpu":
-        raise StudyError("A GPU was asked for, and TensorFlow sees none. See docs/scaling.md.")
-    return "CPU"
-
-
-def _variables(trainer: Trainer) -> list[keras.Variable]:
-    return trainer.model.variables + trainer.optimizer.variables
+def _check_metric(run: Run, columns: list[str]) -> None:
+    allowed = [column for column in columns if not column.startswith("test_")]
+    if run.metric not in allowed:
+        advice = "" if len(allowed) > 1 else ". Hold examples out with `validation: 0.2`"
+        raise StudyError(
+            f"metric: there is no {run.metric}; allowed: {', '.join(allowed)}{advice}."
+        )

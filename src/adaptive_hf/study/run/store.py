@@ -29,6 +29,10 @@ class Slot:
     def path(self) -> Path:
         return self.root / f"{self.identity}.npz"
 
+    def model(self, which: str) -> Path:
+        """Where the run's best or last model is kept."""
+        return self.root / f"{self.identity}-{which}.keras"
+
     def save(self, record: Record, state: list[np.ndarray]) -> None:
         header = {"format_version": FORMAT_VERSION, "identity": self.identity, "record": record}
         with atomic(self.path) as file:

@@ -1,0 +1,1 @@
+"""What the Snakemake rules ask and run."""

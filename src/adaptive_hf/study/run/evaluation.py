@@ -1,0 +1,65 @@
+"""A model's loss and metrics over whole splits."""
+
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from adaptive_hf.optim.backend.compiling import Compiled
+from adaptive_hf.study.run.batches import Batches, chunks
+from adaptive_hf.study.tasks import Task
+
+Load = Callable[[tf.Tensor], tuple[tf.Tensor, Any]]  # row numbers → inputs and targets
+
+
+class Evaluator:
+    """The training loss includes the model's penalties. A held-out loss is on the data alone."""
+
+    def __init__(self, model: keras.Model, task: Task, batches: Batches, load: Load) -> None:
+        self._model, self._task, self._splits = model, task, batches.splits
+        self._loss = keras.losses.get(task.loss)
+        self._metrics = {
+            name: _as_metric(metric) for name, metric in {**task.minimize, **task.maximize}.items()
+        }
+        self._load = Compiled(load, xla=True)
+        self._training_sum = Compiled(self._with_penalties, xla=False)
+        self._held_out_sum = Compiled(self._with_metrics, xla=False)
+
+    @property
+    def columns(self) -> list[str]:
+        held_out = [split for split in self._splits if split != "train"]
+        names = ["loss", *self._metrics]
+        return ["train_loss", *(f"{split}_{name}" for split in held_out for name in names)]
+
+    def __call__(self) -> dict[str, float]:
+        values = [self._mean(self._training_sum, "train")]
+        for split in self._splits:
+            if split != "train":
+                for metric in self._metrics.values():
+                    metric.reset_state()
+                values.append(self._mean(self._held_out_sum, split))
+                values += [float(metric.result()) for metric in self._metrics.values()]
+        return dict(zip(self.columns, values, strict=True))
+
+    def _mean(self, total: Compiled, split: str) -> float:
+        indices = self._splits[split]
+        return sum(float(total(*self._load(chunk))) for chunk in chunks(indices)) / len(indices)
+
+    def _with_penalties(self, x: tf.Tensor, y: Any) -> tf.Tensor:
+        loss = tf.reduce_mean(self._loss(y, self._model(x, training=False)))
+        return (loss + sum(map(tf.reduce_sum, self._model.losses))) * x.shape[0]
+
+    def _with_metrics(self, x: tf.Tensor, y: Any) -> tf.Tensor:
+        predictions = self._model(x, training=False)
+        to_units = self._task.to_units or (lambda values: values)
+        for metric in self._metrics.values():
+            metric.update_state(to_units(y), to_units(predictions))
+        return tf.reduce_mean(self._loss(y, predictions)) * x.shape[0]
+
+
+def _as_metric(given: Any) -> keras.Metric:
+    metric = keras.metrics.get(given)
+    if isinstance(metric, keras.Metric):
+        return metric
+    return keras.metrics.MeanMetricWrapper(metric, name="mean")
