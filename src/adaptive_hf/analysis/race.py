@@ -11,11 +11,11 @@ from adaptive_hf.analysis.ranking import CLOCKS
 from adaptive_hf.analysis.results import Panel
 from adaptive_hf.analysis.statistics import (
     Interval,
-    arrival,
     has_diverged,
     log_loss_at,
     ratio_interval,
 )
+from adaptive_hf.study.curves import arrival
 
 
 class Standing(NamedTuple):

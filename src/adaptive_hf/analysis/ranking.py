@@ -8,11 +8,11 @@ import pandas as pd
 from adaptive_hf.analysis.results import Metric, Panel, Results
 from adaptive_hf.analysis.statistics import (
     Interval,
-    arrival,
     has_diverged,
     ratio_interval,
     t_interval,
 )
+from adaptive_hf.study.curves import arrival
 
 CLOCKS = {"steps": "step", "seconds": "train_seconds"}
 NO_INTERVAL = Interval(np.nan, np.nan, np.nan)

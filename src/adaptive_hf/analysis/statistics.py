@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit  # scipy.stats would add a second to every report
 
-from adaptive_hf.study.curves import first_reached, log_losses
+from adaptive_hf.study.curves import log_losses
 
 SMALLEST_SPREAD = 1e-6
 DIVERGED_SPREAD = 1.0
@@ -63,18 +63,3 @@ def ratio_interval(log_ratios: pd.Series) -> Interval:
 
 def has_diverged(curve: pd.DataFrame) -> bool:
     return bool(curve.diverged.any())
-
-
-def arrival(
-    curve: pd.DataFrame, column: str, target: float, direction: str, clock: str = "step"
-) -> float:
-    """When the column first reaches the target, interpolated; infinity for a miss."""
-    if direction == "min" and target > 0:
-        return first_reached(curve.assign(train_loss=curve[column]), np.log(target), clock)
-    sign = 1 if direction == "min" else -1
-    times, costs = curve[clock].to_numpy(), sign * curve[column].to_numpy()
-    reached = np.flatnonzero(costs <= sign * target)
-    if has_diverged(curve) or not len(reached):
-        return np.inf
-    i = reached[0]
-    return float(np.interp(sign * target, costs[[i, i - 1]], times[[i, i - 1]]) if i else times[0])
