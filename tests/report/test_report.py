@@ -3,10 +3,11 @@
 import csv
 import html
 import re
+import shutil
 
 import numpy as np
 import pytest
-from synthetic import OWN_DATA, STEPS, job, study
+from synthetic import OWN_DATA, REFERENCE, STEPS, job, study
 
 from adaptive_hf.report import documents, facts, names, ranking
 from adaptive_hf.study import data
@@ -93,7 +94,8 @@ def test_a_users_text_stays_text(folder, words):
 @pytest.mark.parametrize(
     ("rival", "answer"),
     [
-        ({"pace": 0.5}, "Adam has the best validation loss, 0.368, and is the baseline."),
+        ({"pace": 0.5}, "Adam has the best validation loss, 0.368, and is the baseline.\n"),
+        ({"pace": 0.9, "noise": 1, "seeds": 4}, "baseline. The seeds do not tell it apart from K"),
         ({"pace": 1.1, "noise": 1, "seeds": 4}, "4 seeds do not tell it apart from the baseline"),
         ({"pace": 2, "seeds": 1}, "One seed cannot show whether it beats the baseline, Adam."),
     ],
@@ -120,3 +122,18 @@ def test_only_the_real_data_get_its_title(tmp_path):
 )
 def test_models_read_as_prose(model, prose):
     assert names.model({"kind": "mlp"} | model) == prose
+
+
+def test_a_rerun_of_the_paper_stands_beside_the_reference(tmp_path):
+    for name, pace in {"rerun": 1, "reference": 9}.items():
+        shared = {"dataset": "cifar10", "run": {"metric": "train_loss"}}
+        study(tmp_path / name, learner("hf", 1, **shared), learner("hf_adam", pace, **shared))
+    shutil.copy(REFERENCE / "ravine.csv", tmp_path / "rerun")
+    documents.rerun(tmp_path / "rerun", tmp_path, tmp_path / "reference")
+    verdicts = re.findall(
+        r"end lower on CIFAR.*?>([a-z ]*reproduced)<",
+        (tmp_path / "report.html").read_text(),
+        re.DOTALL,
+    )
+    assert verdicts == ["not reproduced", "reproduced"]
+    assert (tmp_path / "figures/beside_reference.svg").exists()

@@ -58,6 +58,7 @@ def optimizer(job: Job) -> str:
 def panel(it: Panel) -> str:
     """Only the real data get a public data set's title."""
     title = PUBLIC_DATA[it.dataset] if it.data.known_as == it.dataset else it.dataset
+    title = title.removeprefix("./")  # only spreadsheets need that guard
     return title if it.variant == "default" else f"{title}, {it.variant}"
 
 

@@ -63,7 +63,9 @@ def _answer(panel: Panel, places: list[Place]) -> str:
     score = wording.measure(panel.deciding.name, best.score)
     lead = f"{leader} has the best {metric}, {score}"
     if best.optimizer == panel.baseline:
-        return f"{lead}, and is the baseline."
+        close = [names.optimizer(panel.jobs[it.optimizer]) for it in places[1:] if not it.evidence]
+        doubt = f" The seeds do not tell it apart from {wording.series(close)}." if close else ""
+        return f"{lead}, and is the baseline.{doubt}"
     if best.seeds < 2:
         return f"{lead}. One seed cannot show whether it beats the baseline, {baseline}."
     if best.evidence > 0:
