@@ -2,7 +2,7 @@
 
 from snakemake.utils import min_version
 
-min_version("9.15")
+min_version("9.17.3")
 
 
 include: "workflow/rules/common.smk"
