@@ -105,6 +105,12 @@ def test_the_answer_claims_no_more_than_the_interval_shows(tmp_path, rival, answ
     assert answer in ranking.text(tmp_path)
 
 
+def test_a_winner_that_was_written_by_hand_is_not_called_a_search(tmp_path):
+    adam = learner("adam", 1, optimizer={"method": "adam", "learning_rate": 0.5})
+    by_hand = adam["labels"] | {"winner": "True", "learning_rate": "0.5"}
+    assert facts.of_study(study(tmp_path, adam, trials=[by_hand]))["tuning"] is None
+
+
 def test_only_the_real_data_get_its_title(tmp_path):
     toy = learner("adam", 1, dataset="cifar10", data=OWN_DATA)
     real = learner("adam", 1, dataset="mnist", run={"metric": "train_loss"})

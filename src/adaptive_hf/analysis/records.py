@@ -4,6 +4,7 @@ They are more lenient than a study file's schema, since the results of any relea
 """
 
 import enum
+import math
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
@@ -143,8 +144,8 @@ class Trial(Row):
 
     model_config = ConfigDict(extra="allow")
 
-    steps: float
-    score: float
+    steps: float = math.nan  # a row that was written by hand may have neither
+    score: float = math.nan
     winner: bool = False
 
 

@@ -25,7 +25,7 @@ class Search(NamedTuple):
 
 
 def searches(results: Results) -> list[Search]:
-    """Leave out trials whose winner the study does not use."""
+    """Leave out trials that have no scores, or whose winner the study does not use."""
     found = []
     for panel in results.panels:
         for name, job in panel.jobs.items():
@@ -35,7 +35,7 @@ def searches(results: Results) -> list[Search]:
             )
             tried = pd.DataFrame([trial.model_extra for trial in trials])
             settings = tried[[key for key in tried if key in job.optimizer.settings]].astype(float)
-            if settings.empty or not outcomes.winner.any():
+            if settings.empty or not outcomes.winner.any() or outcomes.score.isna().all():
                 continue
             winner = settings[outcomes.winner].iloc[0]
             if any(job.optimizer.settings[key] == value for key, value in winner.items()):

@@ -98,7 +98,8 @@ reflect seeds only, not the luck of tuning.
   whitened inputs is the control. The race is about fitting the training set: every such fit overfits, and
   the fastest need not give the best test accuracy. HF's runs are cut short, and the averaged one was tuned
   for the fewer steps that it takes, which favours it per iteration. K-FAC is by James Martens and Roger
-  Grosse, _Optimizing neural networks with Kronecker-factored approximate curvature_ (2015).
+  Grosse, _Optimizing neural networks with Kronecker-factored approximate curvature_ (2015). Here its direction
+  goes to the Momentum rule, as in `KFAC("momentum")`, and "defaults" means that form with no tuning.
 
   #list(..facts.race.rankings.map(it => [#it.data: #it.answer]))
   #race.results(facts.race, folder: "race/")

@@ -41,7 +41,7 @@
 
 #let tuning(study) = if study.tuning != none [
   Each tuned optimizer had #study.tuning.trials quasi-random trials on each data set, on a seed that the
-  results do not use. The last ones searched around the leader without regard to the range's bounds.
+  results do not use. The last ones searched around the leader, and may lie outside the stated range.
   Trials are scored by their #study.tuning.metric, and poor ones may stop early. #edges(study)
 ]
 
