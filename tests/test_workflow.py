@@ -177,6 +177,11 @@ optimizers:
 def test_a_race_is_tuned_runs_alone_and_reports_its_winner_and_misses(checkout):
     (checkout.path / "config/sprint.yaml").write_text(RACE % DATA)
     checkout.snakemake("tune_sprint")
+    trials = (kept := checkout.path / "config/tuned/sprint.csv").read_text()
+    for spoil in (lambda: kept.write_text("from another branch"), kept.unlink):
+        spoil()
+        checkout.snakemake("tune_sprint")
+        assert kept.read_text() == trials
     output = checkout.snakemake("sprint", cores="2")
     assert re.findall(r"rule train|Rule: train", output) == ["rule train", "Rule: train"] * 2
     page = (checkout.path / "results/sprint/report.html").read_text()

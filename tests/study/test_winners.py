@@ -1,8 +1,10 @@
 """Winners serve only what they were tuned for, and a damaged table is never read as another."""
 
+import io
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from checkout import ROOT
 from studies import load, save_examples
@@ -104,6 +106,8 @@ def test_fewer_dimensions_search_the_first_and_inherit_the_rest():
         lambda text: "\ufeff" + text.replace("\n", "\r\n"),
         lambda text: text.replace("True", "TRUE").replace("False", "FALSE"),
         lambda text: text.replace(",", ", "),
+        lambda text: pd.read_csv(io.StringIO(text)).to_csv(sep=";"),
+        lambda text: pd.read_csv(io.StringIO(text)).assign(Remarks="fine").to_csv(index=False),
         lambda text: text + "\n,,,,,,,\n",
     ],
 )
@@ -115,7 +119,7 @@ def test_a_table_as_people_save_it_gives_the_same_winner(resave):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        (",", ";", "line 1 must name each column once, with commas"),
+        ("winner", "Best", "line 1 must name each column once"),
         ("False", "True", "has 2 winners"),
         ("True", "False", "has 0 winners"),
         ("0.3,", "-1,", "learning_rate: .* greater than 0"),

@@ -79,16 +79,18 @@ rule copy_models:
         launch(PIPELINE, "copy_models", output, *input.runs, log=log)
 
 
-# Planning reads the kept table, so it must outlive a failure. The temporary one is the target,
-# which makes every call look at the searches again.
+# Planning reads the kept table, so it must outlive a failure. Since it may have come from elsewhere,
+# the target is the copy in results/, and a kept table that differs from that is written again.
 rule gather_trials:
     input:
         plainly(lambda w: studies.outputs(w.study, "trials")),
     output:
-        temp("results/{study}/trials.csv"),
+        "results/{study}/trials.csv",
         update(studies.tuned_tables),
     log:
         "results/logs/{study}/gather_trials.log",
     localrule: True
+    params:
+        kept=lambda w: studies.tuned_table_digest(w.study),
     run:
         launch(PIPELINE, "gather_trials", *output, *input, log=log)

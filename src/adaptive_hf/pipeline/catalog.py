@@ -72,6 +72,10 @@ class Catalog:
         """A pattern with the wildcard `study`."""
         return str(table.path_for(Path(os.path.relpath(self._own_folder), "{study}.yaml")))
 
+    def tuned_table_digest(self, name: str) -> str:
+        kept = Path(self.tuned_tables.format(study=name))
+        return digests.of_files([kept] if kept.exists() else [])
+
     def recipe(self, name: str, arrays: str) -> data.Recipe:
         experiments = self.study(name).variants.values()
         for recipe in (it.recipe_for(dataset) for it in experiments for dataset in it.datasets):

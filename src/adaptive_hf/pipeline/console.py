@@ -83,7 +83,8 @@ class Display:
 
     def _advance(self, done: int, total: int) -> None:
         if self._bar is None:
-            shape = "{desc} {bar} {n}/{total} jobs, {elapsed}"
+            # Back at the line's start, so that what a download prints replaces the bar.
+            shape = "{desc} {bar:30} {n}/{total} jobs, {elapsed}\r"
             self._bar = tqdm(desc=self._title, total=total, bar_format=shape, disable=None)
         self._bar.total = total
         self._bar.update(done - self._bar.n)

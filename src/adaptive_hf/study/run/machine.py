@@ -3,6 +3,7 @@
 import platform
 import re
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 from adaptive_hf.study import digests
@@ -13,7 +14,7 @@ def describe(device: str) -> dict[str, str]:
     return {
         "device": device,
         "processor": _processor(),
-        "tensor_float_32": "off",  # see optim.compiling
+        "tensor_float_32": "off",  # every product goes through Compiled
         "python": platform.python_version(),
         **identity.versions(),
         "commit": _commit(),
@@ -27,10 +28,12 @@ def _processor() -> str:
 
 
 def _commit() -> str:
+    """An installed package may lie inside the user's repository, which says nothing about it."""
+    repository = digests.PACKAGE.parents[1] / ".git"
     command = ["git", "describe", "--always", "--dirty", "--exclude=*"]
-    try:
-        return subprocess.check_output(
-            command, cwd=digests.PACKAGE, text=True, stderr=subprocess.DEVNULL
-        ).strip()
-    except (OSError, subprocess.CalledProcessError):
-        return "unknown"
+    if repository.exists():
+        with suppress(OSError, subprocess.CalledProcessError):
+            return subprocess.check_output(
+                command, cwd=repository.parent, text=True, stderr=subprocess.DEVNULL
+            ).strip()
+    return "unknown"

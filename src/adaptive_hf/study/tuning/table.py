@@ -1,24 +1,26 @@
-"""A study's table of trials, tuned/NAME.csv, which is kept beside the study and edited by hand."""
+"""A study's table of trials, tuned/NAME.csv. It lies beside the study, where people may edit it."""
 
 import csv
 import io
 import json
+import math
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Json, ValidationError
+from pydantic import BaseModel, ConfigDict, Json, ValidationError, model_validator
 
 from adaptive_hf.errors import StudyError
 from adaptive_hf.study.files import write_text
 from adaptive_hf.study.spec.base import Number, explain
+from adaptive_hf.study.spec.methods import METHODS, setting_types
 
 LABELS = ("variant", "dataset", "optimizer")
 REQUIRED = (*LABELS, "winner")
 
 
 class Row(BaseModel):
-    """One trial. The other columns are its settings."""
+    """One trial. Its other cells are its settings."""
 
     model_config = ConfigDict(extra="allow", frozen=True)
     __pydantic_extra__: dict[str, Number]
@@ -32,6 +34,13 @@ class Row(BaseModel):
     winner: bool
     arrival: float | None = None
     tuned_for: Json[dict[str, Any]] | None = None  # a winner's; release 0.1 wrote none
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_remarks(cls, cells: dict[str, str]) -> dict[str, str]:
+        """A cell of words is a remark, unless its column is known to hold something else."""
+        known = {*cls.model_fields, *(key for method in METHODS for key in setting_types(method))}
+        return {key: cell for key, cell in cells.items() if key in known or _is_number(cell)}
 
     @property
     def labels(self) -> tuple[str, str, str]:
@@ -63,11 +72,19 @@ def read(path: Path) -> list[Row]:
         return []
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
-            rows = _rows(csv.DictReader(file, skipinitialspace=True, strict=True))
+            lines = list(file)
+        rows = _rows(csv.DictReader(lines, delimiter=_delimiter(lines), skipinitialspace=True))
         _check_winners(rows)
     except (OSError, ValueError, csv.Error) as error:
         raise StudyError(f"{path}: {error}. Mend the table, or delete it and tune again.") from None
     return rows
+
+
+def _is_number(cell: str) -> bool:
+    try:
+        return math.isfinite(float(cell))
+    except ValueError:
+        return False
 
 
 def _cell(value: Any) -> str:
@@ -76,12 +93,17 @@ def _cell(value: Any) -> str:
     return f"{value:.9g}" if isinstance(value, float) else str(value)
 
 
+def _delimiter(lines: list[str]) -> str:
+    header = "".join(lines[:1])
+    return max(",;\t", key=header.count)
+
+
 def _rows(reader: csv.DictReader) -> list[Row]:
     reader.fieldnames = columns = [name.strip() for name in reader.fieldnames or []]
     named = [name for name in columns if name]
     if not set(REQUIRED) <= set(named) or len(set(named)) < len(named):
         raise ValueError(
-            f"line 1 must name each column once, with commas between them, including "
+            f"line 1 must name each column once, including "
             f"{', '.join(REQUIRED)}; it reads {','.join(columns)[:80]!r}"
         )
     rows = []
