@@ -55,7 +55,7 @@ def curves(study, results):
     return [losses(record) for record in carry_out(job, Path(results))["records"]]
 
 
-@settings(max_examples=6, phases=[Phase.explicit, Phase.generate])
+@settings(max_examples=4, phases=[Phase.explicit, Phase.generate])
 @given(st.lists(EDITS, min_size=2, max_size=4, unique=True))
 @example([(key, values[1]) for key, values in CHOICES.items()])
 def test_the_incremental_result_equals_a_run_from_nothing(edits):

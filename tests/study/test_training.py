@@ -58,6 +58,18 @@ def test_a_seed_gives_every_optimizer_the_same_weights_and_batches(arrays, tmp_p
     assert still("sgd", 0) != pytest.approx(still("sgd", 1), rel=1e-3)
 
 
+def test_a_seed_starts_from_kerass_own_weights_whichever_seed_compiled_the_step(arrays, tmp_path):
+    for seed in (0, 1):
+        record = train(
+            make_run("sgd", seed, MLP(hidden=[5]), learning_rate=1e-30), arrays, tmp_path
+        )
+    kept = keras.models.load_model(store.Slot(tmp_path, record["identity"]).model("best"))
+    keras.utils.set_random_seed(1)
+    expected = models.build(MLP(hidden=[5]), (6,), 3)
+    for ours, theirs in zip(kept.get_weights(), expected.get_weights(), strict=True):
+        np.testing.assert_array_equal(ours, theirs)
+
+
 def test_evaluation_covers_whole_splits_and_only_training_counts_the_penalty(arrays, uninterrupted):
     kept = store.Slot(arrays.parent / "store", uninterrupted["identity"]).model("last")
     w1, b1, w2, b2 = (it.numpy() for it in keras.models.load_model(kept).trainable_weights)

@@ -1,5 +1,6 @@
 """A compiled step with its data, reused by the runs that differ only in state."""
 
+import random
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -45,6 +46,7 @@ class Session:
         if run.batch_size > (examples := len(batches.splits["train"])):
             raise StudyError(f"batch_size: {run.recipe.name} allows 1 to {examples}.")
         self.batches, self._code, self.importer = batches, code, Importer(code)
+        keras.utils.set_random_seed(run.seed)
         with self.importer:
             self._learner = _new_learner(run, batches.data)
             self.task, self._model = self._learner.task, self._learner.trainer.model
@@ -65,8 +67,7 @@ class Session:
 
     def start(self, run: Run, state: Arrays | None = None, step: int = 0) -> None:
         """Take up a run from its beginning, or from its state after `step` steps."""
-        with Importer(self._code):  # no state of the user's modules carries over from another run
-            fresh = _new_learner(run, self.batches.data)
+        fresh = self._fresh_learner(run)
         assign(self._learner.variables, state or [it.numpy() for it in fresh.variables])
         stated_rate = None if run.optimizer.function else run.optimizer.get("learning_rate")
         self._peak_rate = stated_rate or float(fresh.trainer.optimizer.learning_rate)
@@ -101,6 +102,17 @@ class Session:
         with atomic_path(path) as partial:
             model.save(partial)
 
+    def _fresh_learner(self, run: Run) -> Learner:
+        """Seeding TensorFlow drops its kernels, whose remaking must not count as training."""
+        if not run.functions:
+            random.seed(run.seed)  # all that Keras's initializers draw from
+            return _new_learner(run, self.batches.data)
+        keras.utils.set_random_seed(run.seed)
+        with Importer(self._code):  # no state of the user's modules carries over from another run
+            fresh = _new_learner(run, self.batches.data)
+        self._compile(run)
+        return fresh
+
     def _load(self, indices: tf.Tensor) -> tuple[tf.Tensor, Any]:
         """Targets never see whitened inputs, so that all optimizers have the same problem."""
         batches = self.batches
@@ -132,7 +144,6 @@ class Session:
 
 
 def _new_learner(run: Run, data: Dataset) -> Learner:
-    keras.utils.set_random_seed(run.seed)
     task = _new_task(run, data)
     head = task.head or keras.layers.Dense
     if run.targets_kind == "tokens":
