@@ -39,3 +39,15 @@ def random_kernels_replaced(kernels: Substitutes) -> Iterator[None]:
         for name, function in kernels.items():
             stack.enter_context(mock.patch.object(gen_stateless_random_ops_v2, name, function))
         yield
+
+
+def call_unchecked(function: Any, tensors: list[Any]) -> Any:
+    """Matching the arguments of a concrete function takes as long as a small curvature product."""
+    return function._call_flat(tensors, function.captured_inputs)
+
+
+def drop_ordering(graph: Any) -> None:
+    """Gradients make some pure operations wait for others, only to save memory."""
+    for op in graph.get_operations():
+        if op.control_inputs and not any(it.op_def.is_stateful for it in (op, *op.control_inputs)):
+            op._remove_all_control_inputs()

@@ -1,84 +1,170 @@
-"""A model's curvature on given data, as a function v → G v or v → H v."""
+"""A model's curvature on given data, as a matrix that is known by its products."""
 
 from collections.abc import Sequence
-from contextlib import suppress
+from numbers import Integral
 from typing import Any
 
 import keras
+import numpy as np
+import tensorflow as tf
+from scipy.sparse.linalg import LinearOperator
 
-from adaptive_hf.optim.backend.compiling import Compiled, exactly
 from adaptive_hf.optim.backend.refusals import check_model
-from adaptive_hf.optim.curvature.products import PRODUCTS
-from adaptive_hf.optim.model import audit
-from adaptive_hf.optim.model.batches import as_tensors, batch_size
-from adaptive_hf.optim.model.losses import TotalLoss
-from adaptive_hf.optim.model.pure_model import PureModel
-from adaptive_hf.optim.model.routes import FAILURES, agree, suits_xla
-from adaptive_hf.optim.vectors import Tensors, read
+from adaptive_hf.optim.curvature import spectrum
+from adaptive_hf.optim.curvature.flat import length
+from adaptive_hf.optim.curvature.over_data import OverData
+from adaptive_hf.optim.curvature.spectrum import Density, Estimate
+from adaptive_hf.optim.vectors import Tensors
 from adaptive_hf.options import CurvatureKind, HessianFreeOptions
 
 
 class Curvature:
-    """The matrix at the weights, and with the Dropout mask, of the moment when it was made."""
+    """The matrix at the weights, and with the Dropout mask, of the moment when it was made.
 
-    def __init__(
-        self,
-        kind: CurvatureKind,
-        model: keras.Model,
-        loss: Any,
-        data: Any,
-        training: bool,
-        chunk_size: int | None,
-    ) -> None:
-        HessianFreeOptions.checked({"curvature": kind, "chunk_size": chunk_size})
-        check_model(model, chunk_size)
-        self._kind, self._chunk_size, self._data = kind, chunk_size, as_tensors(data)
-        total = None if loss is None else TotalLoss(model, loss)
-        self._pure = PureModel(model, total, self._data, training)
-        self._weights, self._state = read(self._pure.variables), read(self._pure.state_variables)
-        with exactly():
-            audit.check_curvature(self._pure.objective(self._data), chunk_size)
-            audit.check_loss(self._pure.objective(self._data).in_chunks(chunk_size))
-        self._product = self._fastest_product()
+    Calling it multiplies a vector that is shaped like the trainable variables. Everything else
+    takes and gives flat NumPy vectors, in which those variables lie end to end.
+
+    The mean of (w₁ x₁ + w₂ x₂)² over x = (1, 0) and x = (0, 3) has the curvatures 1 and 9:
+
+    >>> model = keras.Sequential([keras.Input((2,)), keras.layers.Dense(1, use_bias=False)])
+    >>> h = ahf.hessian(model, "mse", np.diag([1.0, 3.0]), np.zeros(2))
+    >>> (h @ np.ones(2)).tolist(), h.eigenpairs(1)[0].tolist(), h.trace()
+    ([1.0, 9.0], [9.0], Estimate(value=10.0, standard_error=0.0))
+    """
+
+    def __init__(self, products: OverData) -> None:
+        self._products, weights = products, products.weights
+        self._shapes = [tuple(weight.shape) for weight in weights]
+        self._ends = np.cumsum([length([weight]) for weight in weights])
+        self.shape = (length(weights), length(weights))
+        self.dtype = np.dtype(weights[0].dtype.name)
 
     def __call__(self, v: Sequence[Any]) -> Tensors:
-        expected = [tuple(weight.shape) for weight in self._weights]
-        if (given := [tuple(part.shape) for part in v]) != expected:
+        if (given := [tuple(part.shape) for part in v]) != self._shapes:
             raise ValueError(
-                f"v must have the shapes of the trainable variables, {expected}, not {given}."
+                f"v must have the shapes of the trainable variables, {self._shapes}, not {given}."
             )
-        dtype = self._weights[0].dtype
-        parts = [keras.ops.convert_to_tensor(part, dtype) for part in v]
-        return self._product(self._data, self._weights, self._state, parts)
+        return self._products([self._tensors(v)])[0]
 
-    def _multiply(self, data: Any, weights: Tensors, state: Tensors, v: Tensors) -> Tensors:
-        objective = self._pure.objective(data, values=(weights, state))
-        return PRODUCTS[self._kind](objective.in_chunks(self._chunk_size))(v)
+    def __matmul__(self, vectors: Any) -> np.ndarray:
+        """Multiply a flat vector, or each column of a matrix. The columns share a forward pass."""
+        vectors = np.asarray(vectors)
+        if vectors.ndim not in (1, 2) or len(vectors) != self.shape[1] or np.iscomplexobj(vectors):
+            raise ValueError(
+                f"`@` needs a real vector or matrix with {self.shape[1]} rows, one for each "
+                f"weight, but got {vectors.dtype} of shape {vectors.shape}."
+            )
+        block = [self._tensors(self.shaped(column)) for column in np.atleast_2d(vectors.T)]
+        results = np.empty((len(block), self.shape[0]), self.dtype)
+        for result, parts in zip(results, self._products(block), strict=True):
+            np.concatenate([np.asarray(part).ravel() for part in parts], out=result)
+        return results.T.reshape(vectors.shape)
 
-    def _fastest_product(self) -> Compiled:
-        size = batch_size(self._data)
-        if not self._chunk_size and suits_xla(self._pure, size, second_derivatives=True):
-            arguments = self._data, self._weights, self._state, audit.noise(self._weights)
-            with exactly():
-                expected = self._multiply(*arguments)
-            fast = Compiled(self._multiply, xla=True)
-            with suppress(*FAILURES):
-                if agree(fast(*arguments), expected):
-                    return fast
-        return Compiled(self._multiply, xla=False)
+    def shaped(self, flat: np.ndarray) -> list[np.ndarray]:
+        """Return a flat vector in the shapes of the trainable variables."""
+        pieces = np.split(flat, self._ends[:-1])
+        return [piece.reshape(shape) for piece, shape in zip(pieces, self._shapes, strict=True)]
+
+    def to_scipy(self) -> LinearOperator:
+        """Return the matrix for SciPy's solvers. A product that is not finite raises."""
+
+        def product(vectors: np.ndarray) -> np.ndarray:
+            if not np.isfinite(result := self @ vectors).all():
+                raise FloatingPointError(
+                    "A product with the curvature is not finite. The data or the weights may "
+                    "contain NaN or infinity, or a label may be out of range."
+                )
+            return result
+
+        return LinearOperator(self.shape, product, product, product, self.dtype, product)
+
+    def eigenpairs(
+        self, k: int, *, tolerance: float = 0.0, seed: int = 0
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the k largest eigenvalues in descending order, and their vectors in columns.
+
+        They come from SciPy's `eigsh`, to this relative `tolerance`; 0 is the dtype's precision.
+        """
+        _check_count("k", k, least=1, most=self.shape[0])
+        return spectrum.eigenpairs(self.to_scipy(), k, tolerance, seed)
+
+    def trace(self, samples: int = 100, *, seed: int = 0) -> Estimate:
+        """Return the mean of zᵀA z over random signs z (Hutchinson, 1989), and its standard error.
+
+        With as many samples as weights it is exact.
+        """
+        _check_count("samples", samples, least=2)
+        return spectrum.trace(self.to_scipy(), samples, seed)
+
+    def diagonal(self, samples: int = 100, *, seed: int = 0) -> Estimate:
+        """Return the mean of z ∘ A z (Bekas et al., 2007) as a flat vector, like `trace`."""
+        _check_count("samples", samples, least=2)
+        return spectrum.diagonal(self.to_scipy(), samples, seed)
+
+    def density(
+        self,
+        grid: Any = None,
+        *,
+        width: float | None = None,
+        samples: int = 10,
+        steps: int = 100,
+        seed: int = 0,
+    ) -> Density:
+        """Return the mean over the eigenvalues λᵢ of a Gaussian N(λᵢ, width²), on a grid.
+
+        Each sample runs so many Lanczos `steps` (Lin, Saad and Yang, 2016). By default the grid
+        covers the spectrum, and the width is a hundredth of its range.
+        """
+        _check_count("samples", samples, least=2)
+        _check_count("steps", steps, least=1)
+        if width is not None and not 0 < width < np.inf:
+            raise ValueError(f"`width` must be positive and finite, but is {width!r}.")
+        return spectrum.density(self.to_scipy(), grid, width, samples, steps, seed)
+
+    def _tensors(self, v: Sequence[Any]) -> Tensors:
+        dtype = self._products.weights[0].dtype
+        return [
+            part
+            if isinstance(part, tf.Tensor) and part.dtype is dtype
+            else keras.ops.convert_to_tensor(part, dtype)
+            for part in v
+        ]
+
+
+def _check_count(name: str, value: Any, least: int, most: float = np.inf) -> None:
+    if not isinstance(value, Integral) or not least <= int(value) <= most:
+        allowed = f"from {least} to {most}" if most < np.inf else f"of at least {least}"
+        raise ValueError(f"`{name}` must be a whole number {allowed}, but is {value!r}.")
+
+
+def _curvature(
+    kind: CurvatureKind,
+    model: keras.Model,
+    loss: Any,
+    data: tuple[Any, Any, Any],
+    training: bool,
+    chunk_size: int | None,
+) -> Curvature:
+    HessianFreeOptions.checked({"chunk_size": chunk_size})
+    check_model(model, chunk_size)
+    x, y, sample_weight = data
+    batched = isinstance(x, tf.data.Dataset)
+    if batched and not (y is None and sample_weight is None):
+        raise ValueError("A data set brings its own targets and sample weights; pass it alone.")
+    return Curvature(OverData(kind, model, loss, x if batched else data, training, chunk_size))
 
 
 def gauss_newton(
     model: keras.Model,
     loss: Any,
     x: Any,
-    y: Any,
+    y: Any = None,
     sample_weight: Any = None,
     *,
     training: bool = True,
     chunk_size: int | None = None,
 ) -> Curvature:
-    """Return v → G v for G = Jᵀ H_L J, with v shaped like `model.trainable_variables`.
+    """Return G = Jᵀ H_L J as a `Curvature`, over arrays or a `tf.data.Dataset` of batches.
 
     J is the Jacobian of the model's outputs in its weights, and H_L the Hessian of the loss in
     those outputs (Schraudolph, 2002). G has the loss's own reduction, by default the mean over the
@@ -92,19 +178,20 @@ def gauss_newton(
     >>> g([np.ones((1, 1))])[0].numpy().item()
     10.0
     """
-    return Curvature("gauss_newton", model, loss, (x, y, sample_weight), training, chunk_size)
+    return _curvature("gauss_newton", model, loss, (x, y, sample_weight), training, chunk_size)
 
 
 def hessian(
     model: keras.Model,
     loss: Any,
     x: Any,
-    y: Any,
+    y: Any = None,
     sample_weight: Any = None,
     *,
     training: bool = True,
+    chunk_size: int | None = None,
 ) -> Curvature:
-    """Return v → H v for the exact Hessian (Pearlmutter, 1994), as `gauss_newton` does for G.
+    """Return the exact Hessian H (Pearlmutter, 1994), as `gauss_newton` returns G.
 
     H may be indefinite. The loss (tanh(w) − 2)² curves downwards at w = −1:
 
@@ -114,4 +201,4 @@ def hessian(
     >>> round(h([np.ones((1, 1))])[0].numpy().item(), 2)
     -3.18
     """
-    return Curvature("hessian", model, loss, (x, y, sample_weight), training, chunk_size=None)
+    return _curvature("hessian", model, loss, (x, y, sample_weight), training, chunk_size)
