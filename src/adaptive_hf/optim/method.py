@@ -23,6 +23,8 @@ class Needs:
     batches: int = 1  # how many of the latest `direction` takes
     chunk_size: int | None = None
     sample_space: bool = False  # whether it may be tried
+    by_example: bool = False  # likewise
+    compiles_parts: bool = False  # it hands parts of its step to XLA itself
 
 
 @dataclass(frozen=True)

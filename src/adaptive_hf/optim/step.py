@@ -11,6 +11,7 @@ from adaptive_hf.errors import UnsupportedError
 from adaptive_hf.optim.backend import graphs
 from adaptive_hf.optim.backend.compiling import Compiled, exactly
 from adaptive_hf.optim.backend.keras_internals import WrappingModel
+from adaptive_hf.optim.curvature.independence import examples_are_independent
 from adaptive_hf.optim.method import Logs, Method
 from adaptive_hf.optim.model import audit, batches
 from adaptive_hf.optim.model.objective import Objective
@@ -109,16 +110,18 @@ class Step:
 
     def _fastest_route(self, batch: Any) -> Route:
         needs, xla = self._method.needs, self._xla
+        with exactly():
+            by_example = needs.by_example and examples_are_independent(self._pure.objective(batch))
         if self._trainer.run_eagerly:
-            return Route(sample_space=needs.sample_space)
-        if len(self._programs) >= MAX_SHAPES and not xla:
+            return Route(sample_space=needs.sample_space, by_example=by_example)
+        if len(self._programs) >= MAX_SHAPES and not (xla or by_example):
             return Route(any_shape=True)
         if xla is None:
             size = batches.batch_size(batch)
             xla = not needs.chunk_size and suits_xla(self._pure, size, needs.network_curvature)
         # Forward mode repeats the forward pass in each product; only XLA takes it out of CG's loop.
         forward_mode = xla and needs.network_curvature and suits_forward_mode(self._pure)
-        return Route(xla, forward_mode, needs.sample_space)
+        return Route(xla, forward_mode, needs.sample_space, by_example=by_example)
 
     def _first_step(self, latest: list[Any], route: Route) -> Outcome:
         """Take the step on this route. If that fails or is not confirmed, undo it and go slower."""
@@ -148,7 +151,7 @@ class Step:
     def _is_confirmed(
         self, route: Route, space: str | None, outcome: Outcome, objectives: list[Objective]
     ) -> bool:
-        if not (route.xla or space == "sample"):
+        if not (route.xla or route.by_example or space == "sample"):
             return True  # it is the plain route
         with exactly():
             return self._method.confirms(outcome.checksums, objectives)
@@ -158,7 +161,8 @@ class Step:
         if self._trainer.run_eagerly:
             return Program(route, exactly()(graph))
         if route not in self._compiled:
-            self._compiled[route] = Compiled(graph, route.xla, route.any_shape)
+            xla = route.xla and not self._method.needs.compiles_parts
+            self._compiled[route] = Compiled(graph, xla, route.any_shape)
         return Program(route, self._compiled[route])
 
     def _keep_up(self, data: Any, any_shape: bool) -> None:

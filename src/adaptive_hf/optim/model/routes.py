@@ -23,10 +23,11 @@ class Route:
     forward_mode: bool = False
     sample_space: bool = False
     any_shape: bool = False  # one trace serves batches of every size and length
+    by_example: bool = False  # the model may be run on one example at a time
 
     def slower(self) -> "Route | None":
         """Return this route with one shortcut fewer, or None for the plain route."""
-        for shortcut in ("forward_mode", "xla", "sample_space", "any_shape"):
+        for shortcut in ("forward_mode", "xla", "sample_space", "any_shape", "by_example"):
             if getattr(self, shortcut):
                 return replace(self, **{shortcut: False})
         return None
