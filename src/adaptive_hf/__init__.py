@@ -4,9 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from adaptive_hf.optim import KFAC, HessianFree, Trainer, gauss_newton, hessian
+    from adaptive_hf.optim import (
+        KFAC,
+        HessianFree,
+        LevenbergMarquardt,
+        Trainer,
+        gauss_newton,
+        hessian,
+    )
 
-__all__ = ["KFAC", "HessianFree", "Trainer", "gauss_newton", "hessian"]
+__all__ = ["KFAC", "HessianFree", "LevenbergMarquardt", "Trainer", "gauss_newton", "hessian"]
 
 
 def __getattr__(name: str) -> Any:

@@ -112,3 +112,20 @@ class KFACOptions(Options):
 
     def default_rate(self, update: str) -> float:
         return 0.03 if update == "plain" else super().default_rate(update)
+
+
+class LevenbergMarquardtOptions(Options):
+    DEFAULT_UPDATE = "plain"
+
+    guard: bool = False  # no plain step raises the loss
+    damping: Positive = 1.0
+    scale_damping: bool = True
+    acceleration: bool = True
+    solver: Literal["auto", "parameter", "residual", "columns", "cg"] = "auto"
+    max_memory: Limit = 4e9  # bytes
+    cg_iterations: Annotated[int, Field(ge=1, le=100_000)] = 250
+    cg_tolerance: Annotated[float, Field(ge=0, lt=1)] = 1e-4
+    chunk_size: Count | None = None
+
+    def default_rate(self, update: str) -> float:
+        return 1.0 if update == "plain" else super().default_rate(update)
