@@ -14,7 +14,7 @@ from adaptive_hf.optim.curvature.factors import inverse_root
 from adaptive_hf.study.data import Dataset
 from adaptive_hf.study.spec.schema import Run
 
-CHUNK = 1000
+CHUNK, CHUNK_TOKENS = 1000, 64_000
 WHITENING_EXAMPLES = 10_000
 
 
@@ -40,6 +40,12 @@ class Batches:
         epoch, position = divmod(step, examples // run.batch_size)
         order = _permutation(examples, run.seed, epoch)
         return tf.constant(order[position * run.batch_size :][: run.batch_size])
+
+    def chunks(self, indices: np.ndarray) -> Iterator[np.ndarray]:
+        """Cut rows into pieces that fit in memory. Each token has a row of logits to itself."""
+        is_text = self.data.mean is None
+        size = min(CHUNK, max(1, CHUNK_TOKENS // self.data.shape[0])) if is_text else CHUNK
+        return (indices[start : start + size] for start in range(0, len(indices), size))
 
     def standardised(self, indices: tf.Tensor) -> tf.Tensor:
         x = self._x[indices]
@@ -83,7 +89,7 @@ class Batches:
         product, root = Compiled(tf.matmul, xla=False), Compiled(inverse_root, xla=False)
 
         sample = self.splits["train"][:WHITENING_EXAMPLES]
-        covariance = sum(gram(rows(chunk)) for chunk in chunks(sample)) / len(sample)
+        covariance = sum(gram(rows(chunk)) for chunk in self.chunks(sample)) / len(sample)
         variance = tf.linalg.trace(covariance) / width
         damped = covariance + damping * variance * tf.eye(width, dtype=self._dtype)
         self._whitening = tf.transpose(root(damped))
@@ -92,7 +98,7 @@ class Batches:
 
         seconds = {}
         for split, indices in self.splits.items():
-            for chunk in chunks(indices):
+            for chunk in self.chunks(indices):
                 whitened[chunk[0] : chunk[-1] + 1].assign(product(rows(chunk), self._whitening))
             seconds[split] = time.perf_counter() - started
         return seconds["train"]
@@ -111,10 +117,6 @@ class Rows:
 
     def __getitem__(self, indices: tf.Tensor) -> tf.Tensor:
         return tf.cast(self._variable.sparse_read(indices), self._dtype)
-
-
-def chunks(indices: np.ndarray) -> Iterator[np.ndarray]:
-    return (indices[start : start + CHUNK] for start in range(0, len(indices), CHUNK))
 
 
 @lru_cache(maxsize=1)

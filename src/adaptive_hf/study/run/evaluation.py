@@ -7,7 +7,7 @@ import keras
 import tensorflow as tf
 
 from adaptive_hf.optim.backend.compiling import Compiled
-from adaptive_hf.study.run.batches import Batches, chunks
+from adaptive_hf.study.run.batches import Batches
 from adaptive_hf.study.tasks import Task
 
 Load = Callable[[tf.Tensor], tuple[tf.Tensor, Any]]  # row numbers → inputs and targets
@@ -18,6 +18,7 @@ class Evaluator:
 
     def __init__(self, model: keras.Model, task: Task, batches: Batches, load: Load) -> None:
         self._model, self._task, self._splits = model, task, batches.splits
+        self._chunks = batches.chunks
         self._loss = keras.losses.get(task.loss)
         self._metrics = {
             name: _as_metric(metric) for name, metric in {**task.minimize, **task.maximize}.items()
@@ -44,7 +45,8 @@ class Evaluator:
 
     def _mean(self, total: Compiled, split: str) -> float:
         indices = self._splits[split]
-        return sum(float(total(*self._load(chunk))) for chunk in chunks(indices)) / len(indices)
+        sums = [float(total(*self._load(chunk))) for chunk in self._chunks(indices)]
+        return sum(sums) / len(indices)
 
     def _with_penalties(self, x: tf.Tensor, y: Any) -> tf.Tensor:
         loss = tf.reduce_mean(self._loss(y, self._model(x, training=False)))
