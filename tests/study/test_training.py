@@ -89,6 +89,10 @@ def test_evaluation_covers_whole_splits_and_only_training_counts_the_penalty(arr
     assert [row["step"] for row in uninterrupted["curve"]] == [0, 3, 6, 9, 10]
 
 
+def test_a_record_says_which_route_its_step_took(uninterrupted):
+    assert uninterrupted["route"]["xla"] is True
+
+
 def test_a_resumed_run_is_bit_identical(arrays, tmp_path, uninterrupted):
     part = train(make_run(), arrays, tmp_path, until=6)
     train(make_run(learning_rate=0.1), arrays, tmp_path)  # dirties the shared trainer

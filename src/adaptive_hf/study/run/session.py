@@ -59,7 +59,7 @@ class Session:
 
     @property
     def route(self) -> dict[str, Any]:
-        return dict(getattr(self._step, "route", {}))
+        return dict(self._step.route)
 
     @property
     def state(self) -> Arrays:
