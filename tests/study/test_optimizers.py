@@ -42,9 +42,11 @@ def test_every_method_builds_its_rule(method):
     built = optimizers.build(Optimizer(method=method, learning_rate=0.25, weight_decay=0.125))
     direction, name = METHODS[method]
     rule = built if direction == "gradient" else built.rule
-    assert type(built).__name__ == {"hf": "HessianFree", "kfac": "KFAC"}.get(
-        method.split("_")[0], type(rule).__name__
-    )
+    assert type(built).__name__ == {
+        "hf": "HessianFree",
+        "kfac": "KFAC",
+        "levenberg": "LevenbergMarquardt",
+    }.get(method.split("_")[0], type(rule).__name__)
     if name in ("sgd", "momentum", "nesterov"):
         assert (rule.momentum, rule.nesterov) == (0 if name == "sgd" else 0.9, name == "nesterov")
     else:

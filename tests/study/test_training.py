@@ -11,9 +11,11 @@ from tensorflow.python.framework import kernels
 
 from adaptive_hf.errors import StudyError
 from adaptive_hf.study import data
-from adaptive_hf.study.run import models, store
+from adaptive_hf.study.run import models, sessions, store
 from adaptive_hf.study.run.batches import Batches, Rows
+from adaptive_hf.study.run.optimizers import STATE_SETTINGS
 from adaptive_hf.study.run.training import train
+from adaptive_hf.study.spec.methods import setting_types
 from adaptive_hf.study.spec.models import CNN, MLP, RNN, Custom
 
 MODEL = """
@@ -112,6 +114,19 @@ def test_remembered_batches_factors_schedules_and_averages_resume_too(
     train(run, arrays, tmp_path / "cut", until=3)
     whole = train(run, arrays, tmp_path / "whole")
     assert losses(train(run, arrays, tmp_path / "cut")) == losses(whole)
+
+
+@pytest.mark.parametrize("method", ["hf_momentum", "kfac", "levenberg_marquardt"])
+def test_settings_that_share_a_compiled_step_are_not_baked_into_it(arrays, tmp_path, method):
+    values = {"learning_rate": 0.02, "decay_steps": 8, "damping": 0.3, "min_damping": 0.25}
+    values |= {"warm_start": 0.5, "step_bound": 0.1, "schedule": "cosine", "warmup": 0.3}
+    assert set(values) == STATE_SETTINGS
+    own = {key: value for key, value in values.items() if key in setting_types(method)}
+    usual, other = (make_run(method, 0, MLP(hidden=[3]), [], **it) for it in ({}, own))
+    train(usual, arrays, tmp_path)
+    shared = train(other, arrays, tmp_path / "shared")
+    sessions._batches_and_sessions.cache_clear()
+    assert losses(shared) == losses(train(other, arrays, tmp_path / "alone"))
 
 
 def test_a_run_with_a_target_counts_its_setup_and_stops_there(arrays, tmp_path, uninterrupted):

@@ -10,12 +10,13 @@ import numpy as np
 from adaptive_hf.errors import StudyError
 from adaptive_hf.optim.hessian_free import HessianFree
 from adaptive_hf.optim.kfac import KFAC
+from adaptive_hf.optim.levenberg_marquardt import LevenbergMarquardt
 from adaptive_hf.optim.update_rules import UPDATE_RULES
 from adaptive_hf.study.run.user_code import resolve
 from adaptive_hf.study.spec.methods import METHODS, OPTIONS, RUN_SETTINGS
 from adaptive_hf.study.spec.optimizer import Optimizer
 
-SECOND_ORDER = {"hf": HessianFree, "kfac": KFAC}
+SECOND_ORDER = {"hf": HessianFree, "kfac": KFAC, "lm": LevenbergMarquardt}
 RULES = {name.lower(): kind for name, kind in vars(keras.optimizers).items()} | UPDATE_RULES
 # Runs that differ only in these share a compiled step: the library keeps them in variables.
 STATE_SETTINGS = {

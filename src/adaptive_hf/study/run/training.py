@@ -14,6 +14,7 @@ from adaptive_hf.study import data
 from adaptive_hf.study.curves import as_loss, direction
 from adaptive_hf.study.run import identity, machine, user_code
 from adaptive_hf.study.run.store import Record, Slot
+from adaptive_hf.study.spec.methods import OPTIONS
 from adaptive_hf.study.spec.schema import Run
 
 if TYPE_CHECKING:
@@ -124,7 +125,7 @@ class _Training:
             "step": last["step"] + min(len(logs) + 1, len(steps)),
             "train_seconds": last["train_seconds"] + time.perf_counter() - started,
         }
-        if run.optimizer.direction in ("hf", "kfac") or (logs and "guard_interventions" in logs[0]):
+        if run.optimizer.direction in OPTIONS or any("guard_interventions" in it for it in logs):
             self._note_interventions(steps, logs)
             row["guard_interventions"] = len(self._record["guard"])
         if len(logs) < len(steps):

@@ -1,6 +1,6 @@
 """The optimizers that a study can name, and the settings that each takes.
 
-A method is a direction (the gradient, CG's δ or K-FAC's δ) and an update rule.
+A method is a direction (the gradient, or a second-order optimizer's δ) and an update rule.
 """
 
 from functools import cache
@@ -8,7 +8,13 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
 
-from adaptive_hf.options import DEFAULT_RATES, HessianFreeOptions, KFACOptions, Options
+from adaptive_hf.options import (
+    DEFAULT_RATES,
+    HessianFreeOptions,
+    KFACOptions,
+    LevenbergMarquardtOptions,
+    Options,
+)
 from adaptive_hf.study.spec.base import Count, Fraction, NonNegative, Number, Positive
 
 Settings = dict[str, Any]  # each name with its type
@@ -85,7 +91,11 @@ RUN_SETTINGS: Settings = {
     "steps": Count,
     "evaluate_every": Count,
 }
-OPTIONS: dict[str, type[Options]] = {"hf": HessianFreeOptions, "kfac": KFACOptions}
+OPTIONS: dict[str, type[Options]] = {
+    "hf": HessianFreeOptions,
+    "kfac": KFACOptions,
+    "lm": LevenbergMarquardtOptions,
+}
 
 
 class Method(NamedTuple):
@@ -102,6 +112,7 @@ METHODS = {
     **{f"hf_{rule}": Method("hf", rule) for rule in LIBRARY_RULES if rule != "sgd"},
     "kfac": Method("kfac", "momentum"),
     **{f"kfac_{rule}": Method("kfac", rule) for rule in LIBRARY_RULES if rule != "momentum"},
+    "levenberg_marquardt": Method("lm", "sgd"),
 }
 CUSTOM = "custom"  # the method of an optimizer that the user's function builds
 
