@@ -16,7 +16,7 @@ rule verify:
         root=project.root,
     shell:
         "({PYTHON:q} -m adaptive_hf.analysis check {params.folders:q} && "
-        "{PYTHON:q} -m {PIPELINE} verify {params.root:q} {threads} {input:q}) 2>&1 | tee {log:q}"
+        "{PYTHON:q} -m {PIPELINE} verify {params.root:q} {threads} {input:q}) 2>{log:q}"
 
 
 rule record_opening:
