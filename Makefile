@@ -16,8 +16,7 @@ install-gpu: $(INSTALLED)
 	$(BIN)/python -m uv pip install --python $(BIN)/python --compile-bytecode -r requirements-gpu.lock
 
 demo: $(INSTALLED)
-	$(BIN)/python -m snakemake --cores all demo
-	@echo "The report is results/demo/report.html"
+	$(BIN)/adaptive-hf run demo
 
 lint: $(INSTALLED)
 	$(BIN)/python -m ruff check .

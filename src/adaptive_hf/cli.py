@@ -7,12 +7,14 @@ from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 
+from adaptive_hf.pipeline.launch import Launcher
 from adaptive_hf.pipeline.layout import RESULTS, STUDY_VARIABLE, Project
 
 COMMANDS = {
     "run": "train a study and write its report to results/NAME/",
     "tune": "search a study's ranges, and write the trials to tuned/NAME.csv beside it",
 }
+OTHER_TARGETS = ("all", "figures", "lecture", "verify")
 FOLDERS = {"all": "paper", "figures": "reference"}  # other targets name their own
 
 
@@ -20,12 +22,15 @@ def main(argv: list[str] | None = None) -> None:
     arguments, options = _parser().parse_known_args(argv)
     if not find_spec("snakemake"):
         sys.exit('error: studies need the extra "pipeline": pip install ".[pipeline]"')
-    from adaptive_hf.pipeline import console
 
     project = Project.installed()
     name, file = _resolve(arguments.study, project)
     if file:
         os.environ[STUDY_VARIABLE] = str(file)
+    if not options and name not in OTHER_TARGETS and not (RESULTS / name).exists():
+        Launcher().warm_up("auto")  # a first run will train, so import beside Snakemake
+    from adaptive_hf.pipeline import console
+
     target = name if arguments.command == "run" else f"tune_{name}"
     workflow = ["--snakefile", str(project.root / "Snakefile"), "--cores", arguments.cores]
     finished = console.run_snakemake([target, *workflow, *options], title=target)
@@ -62,7 +67,7 @@ def _resolve(study: str, project: Project) -> tuple[str, Path | None]:
             sys.exit(f"error: there is no file {path}.")
         return path.stem, path
     files = [*project.studies.glob("*.yaml"), *Path("config").glob("*.yaml")]
-    names = sorted({file.stem for file in files} | {*FOLDERS, "verify", "lecture"})
+    names = sorted({file.stem for file in files} | set(OTHER_TARGETS))
     if study not in names:
         sys.exit(
             f"error: there is no study {study!r}. Give a YAML file or one of: {', '.join(names)}"

@@ -4,7 +4,9 @@ import io
 import logging
 import sys
 from contextlib import redirect_stderr
+from importlib import import_module
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
 from snakemake import cli
@@ -85,6 +87,8 @@ class Display:
         if self._bar is None:
             # Back at the line's start, so that what a download prints replaces the bar.
             shape = "{desc} {bar:30} {n}/{total} jobs, {elapsed}\r"
+            # A core is idle while the jobs' TensorFlow loads, and `conclude` will need pandas.
+            Thread(target=import_module, args=["adaptive_hf.report.ranking"]).start()
             self._bar = tqdm(desc=self._title, total=total, bar_format=shape, disable=None)
         self._bar.total = total
         self._bar.update(done - self._bar.n)

@@ -1,5 +1,6 @@
 """Importing this module readies a process to be forked into jobs. It runs no TensorFlow op."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -7,11 +8,25 @@ from pathlib import Path
 
 from adaptive_hf.study.run import devices, identity
 
+NEEDED = ("adaptive_hf.study.run.sessions", "adaptive_hf.study.work", "adaptive_hf.command")
+# TensorFlow and Keras import these if they can, for converters and wrappers that no job uses.
+UNNEEDED = ("jax", "sklearn")
+
 # A job imports whatever failed here again, and reports that in its own log.
 with Path(os.devnull).open("w") as nowhere:
-    os.dup2(nowhere.fileno(), sys.stderr.fileno())
+    for stream in (sys.stdout, sys.stderr):
+        os.dup2(nowhere.fileno(), stream.fileno())
 
 devices.set_environment(threads=1)
 identity.of_training_code()  # before the code is read, so that a later edit is noticed
-for module in ("adaptive_hf.study.run.sessions", "adaptive_hf.study.work", "adaptive_hf.command"):
-    import_module(module)
+
+gc.disable()  # imports leave little garbage, and looking for it is a sixth of their time
+sys.modules.update(dict.fromkeys(UNNEEDED))  # type: ignore[arg-type]  # None makes an import fail
+try:
+    for module in NEEDED:
+        import_module(module)
+finally:
+    for module in UNNEEDED:
+        del sys.modules[module]
+    gc.freeze()
+    gc.enable()

@@ -1,5 +1,6 @@
 """A model's loss and metrics over whole splits."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +11,7 @@ from adaptive_hf.optim.backend.compiling import Compiled
 from adaptive_hf.study.run.batches import Batches
 from adaptive_hf.study.tasks import Task
 
+KEPT_VALUES = 2**22  # a split this small is standardised once, not for every evaluation
 Load = Callable[[tf.Tensor], tuple[tf.Tensor, Any]]  # row numbers → inputs and targets
 
 
@@ -18,7 +20,8 @@ class Evaluator:
 
     def __init__(self, model: keras.Model, task: Task, batches: Batches, load: Load) -> None:
         self._model, self._task, self._splits = model, task, batches.splits
-        self._chunks = batches.chunks
+        self._chunks, self._width = batches.chunks, math.prod(batches.data.shape)
+        self._loaded: dict[str, list[tuple[tf.Tensor, Any]]] = {}
         self._loss = keras.losses.get(task.loss)
         self._metrics = {
             name: _as_metric(metric) for name, metric in {**task.minimize, **task.maximize}.items()
@@ -45,8 +48,10 @@ class Evaluator:
 
     def _mean(self, total: Compiled, split: str) -> float:
         indices = self._splits[split]
-        sums = [float(total(*self._load(chunk))) for chunk in self._chunks(indices)]
-        return sum(sums) / len(indices)
+        pieces = self._loaded.get(split) or (self._load(chunk) for chunk in self._chunks(indices))
+        if len(indices) * self._width <= KEPT_VALUES:
+            pieces = self._loaded[split] = list(pieces)
+        return sum(float(total(x, y)) for x, y in pieces) / len(indices)
 
     def _with_penalties(self, x: tf.Tensor, y: Any) -> tf.Tensor:
         loss = tf.reduce_mean(self._loss(y, self._model(x, training=False)))
