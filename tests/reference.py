@@ -12,7 +12,7 @@ def flat(parts):
 
 
 def shaped(vector, like):
-    ends = np.cumsum([np.prod(w.shape) for w in like])[:-1]
+    ends = np.cumsum([np.prod(w.shape, dtype=int) for w in like])[:-1]
     return [part.reshape(w.shape) for part, w in zip(np.split(vector, ends), like, strict=True)]
 
 

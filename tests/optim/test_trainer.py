@@ -57,12 +57,19 @@ def test_class_weights_act_as_sample_weights():
     weighted = {0: 0.0, 1: 1.0, 2: 3.0}
     model, start = mlp(), mlp().get_weights()
     trainer = trainer_for(model, ahf.HessianFree(adapt_damping=False, warm_start=0))
-    results = []
-    for weights in ({"class_weight": weighted}, {"sample_weight": np.array([0.0, 1.0, 3.0])[Y]}):
+
+    def weights_after(x, y, **weights):
         model.set_weights(start)
-        trainer.fit(X, Y, shuffle=False, verbose=0, **weights)
-        results.append(flat(model.get_weights()))
-    assert_allclose(*results, atol=1e-6)
+        trainer.fit(x, y, shuffle=False, verbose=0, **weights)
+        return flat(model.get_weights())
+
+    by_class = weights_after(X, Y, class_weight=weighted)
+    by_example = weights_after(X, Y, sample_weight=np.array([0.0, 1.0, 3.0])[Y])
+    assert_allclose(by_class, by_example, atol=1e-6)
+    # Class 0 counts for nothing, so its inputs cannot matter; without weights they do.
+    altered = np.where(Y[:, None] == 0, -X, X)
+    assert_allclose(weights_after(altered, Y, class_weight=weighted), by_class, atol=1e-6)
+    assert np.abs(weights_after(X, Y) - by_class).max() > 1e-3
 
 
 def test_callbacks_reach_the_update_rule():

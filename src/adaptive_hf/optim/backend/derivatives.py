@@ -23,6 +23,19 @@ def _resize_again(resize: Callable[..., tf.Tensor]) -> Callable[..., Any]:
     return gradient
 
 
+def _bilinear_gradient(op: tf.Operation, u: tf.Tensor) -> tuple[tf.Tensor, None]:
+    """A tape forgets the operands of this resizing's gradient, so it has to be replaced whole."""
+    images, size = op.inputs[0], tf.shape(u)[1:3]
+    alignment = {name: op.get_attr(name) for name in ALIGNMENT}
+
+    @tf.custom_gradient
+    def transposed(u: tf.Tensor) -> Any:
+        pulled = tf.raw_ops.ResizeBilinearGrad(grads=u, original_image=images, **alignment)
+        return pulled, lambda v: tf.raw_ops.ResizeBilinear(images=v, size=size, **alignment)
+
+    return transposed(u), None
+
+
 def _scale_and_translate_again(op: tf.Operation, u: tf.Tensor) -> list[tf.Tensor | None]:
     resized, _, scale, translation = op.inputs
     again = tf.raw_ops.ScaleAndTranslate(
@@ -73,7 +86,7 @@ def _pool_padding(op: tf.Operation, missing: tf.Tensor) -> tf.Tensor:
 
 
 ON_EVERY_ROUTE: Substitutes = {
-    "ResizeBilinearGrad": _resize_again(tf.raw_ops.ResizeBilinear),
+    "ResizeBilinear": _bilinear_gradient,
     "ResizeBicubicGrad": _resize_again(tf.raw_ops.ResizeBicubic),
     "ResizeNearestNeighborGrad": _resize_again(tf.raw_ops.ResizeNearestNeighbor),
     "ScaleAndTranslateGrad": _scale_and_translate_again,

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from adaptive_hf.errors import UnsupportedError
 from adaptive_hf.optim.backend import autodiff, taps
+from adaptive_hf.optim.backend.compiling import Compiled
 from adaptive_hf.optim.backend.keras_internals import all_layers
 from adaptive_hf.optim.backend.layers import custom_layers, describe
 from adaptive_hf.optim.backend.scope import PureScope
@@ -45,10 +46,17 @@ def check_loss(objective: Objective) -> None:
     def loss(at: Vector) -> tf.Tensor:
         return objective.output_loss(at, effects, objective.weights)[0]
 
+    def product(at: Vector, u: Vector) -> Vector:
+        return autodiff.hessian_product(loss, at)(u)
+
+    # A loop, as in CTC, can have a second derivative when it runs eagerly and none in a graph.
+    run = Compiled(product, xla=False) if objective.traits.has_loop else product
     try:
-        autodiff.hessian_product(loss, outputs)(noise(outputs))
-    except MISSING_DERIVATIVE as error:
-        raise UnsupportedError(f"The loss has no second derivative: {error}") from error
+        run(outputs, noise(outputs))
+    except (*MISSING_DERIVATIVE, tf.errors.NotFoundError) as error:
+        raise UnsupportedError(
+            "The loss has no second derivative. Keras's own optimizers do not need it."
+        ) from error
 
 
 def _check_repeatable(objective: Objective) -> None:

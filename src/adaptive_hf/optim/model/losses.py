@@ -13,7 +13,7 @@ from adaptive_hf.optim.backend.keras_internals import (
     set_loss_dtype,
 )
 
-TARGETS_OF_ANOTHER_SHAPE = ("sparse", "ctc", "circle")  # words in the names of Keras's losses
+TARGETS_OF_ANOTHER_SHAPE = ("sparse", "generalized", "ctc", "circle")  # in the names of losses
 
 
 class TotalLoss(CompileLoss):
