@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: install install-gpu demo test lint verify reference
+.PHONY: install install-gpu demo test lint sweep verify reference
 
 install: $(INSTALLED)
 
@@ -27,6 +27,10 @@ lint: $(INSTALLED)
 
 test: lint
 	$(BIN)/python -m pytest -n 2 --dist loadfile
+
+# Every Keras layer, loss and optimizer, of which `test` takes a sample.
+sweep: $(INSTALLED)
+	$(BIN)/python -m pytest -n 2 -m "" tests/optim/sweeps
 
 verify: $(INSTALLED)
 	$(BIN)/python -m snakemake --cores all verify

@@ -34,6 +34,7 @@ class Options(BaseModel):
     DEFAULT_UPDATE: ClassVar[str]
 
     guard: bool = True
+    average_weights: bool = False
 
     def default_rate(self, update: str) -> float:
         return DEFAULT_RATES[update]
@@ -62,6 +63,7 @@ class HessianFreeOptions(Options):
 
     damping: NonNegative = 1.0
     adapt_damping: bool = True
+    cross_damping: bool = True
     min_damping: NonNegative | None = None
     max_damping: Limit = 1e10
     cg_iterations: Annotated[int, Field(ge=1, le=100_000)] = 20
@@ -84,6 +86,10 @@ class HessianFreeOptions(Options):
             return min(USUAL_MIN_DAMPING, self.damping)
         return self.min_damping
 
+    @property
+    def crosses_batches(self) -> bool:
+        return self.cross_damping and self.adapt_damping
+
     def default_rate(self, update: str) -> float:
         """A line search finds the length by itself."""
         return 1.0 if update == "plain" and self.line_search else super().default_rate(update)
@@ -103,7 +109,10 @@ class HessianFreeOptions(Options):
 
 class KFACOptions(Options):
     DEFAULT_UPDATE = "momentum"
+    # Where the defaults of the solver "eigen_adam" differ from those below.
+    EIGEN_ADAM: ClassVar = {"guard": False, "average_weights": True, "damping": 1e-3, "rank": 32}
 
+    solver: Literal["inverse", "eigen_adam"] = "inverse"
     damping: Positive = 1e-2
     step_bound: Limit = 20.0
     factor_decay: Share = 0.8
@@ -111,7 +120,20 @@ class KFACOptions(Options):
     rank: Count = 256
 
     def default_rate(self, update: str) -> float:
+        if self.solver == "eigen_adam":
+            return 0.005 if update == "plain" else super().default_rate(update) / 20
         return 0.03 if update == "plain" else super().default_rate(update)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _defaults_of_the_solver(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return cls.EIGEN_ADAM | given if given.get("solver") == "eigen_adam" else given
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.solver == "eigen_adam" and self.step_bound != KFACOptions().step_bound:
+            raise ValueError('`step_bound` needs solver="inverse", as in KFAC("momentum")')
+        return self
 
 
 class LevenbergMarquardtOptions(Options):

@@ -73,7 +73,7 @@ def private_attributes(path, of_self):
 
 
 def test_no_other_file_of_the_library_uses_a_private_name():
-    files = {path for path in PACKAGE.glob("optim/**/*.py")} - set(INTERNALS)
+    files = set(PACKAGE.glob("optim/**/*.py")) - set(INTERNALS)
     assert len(files) > 20
     assert {path.name: names for path in files if (names := private_attributes(path, False))} == {}
     modules = ("keras.src", "tensorflow.python", "tensorflow.compiler")

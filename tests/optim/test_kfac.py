@@ -1,4 +1,4 @@
-"""K-FAC against dense float64 matrices, where its factorisation is exact, and on awkward models."""
+"""Classical K-FAC against dense matrices where it is exact, and both kinds on awkward models."""
 
 import dense
 import keras
@@ -74,7 +74,7 @@ def test_the_bound_limits_the_decrease_that_a_step_promises():
 
 def test_factors_are_averaged_and_the_first_input_factor_only_at_doublings():
     model, data = mlp(), batches(7)
-    optimizer = ahf.KFAC(learning_rate=0.0, refresh_every=3, factor_decay=0.6)
+    optimizer = ahf.KFAC("plain", 0.0, refresh_every=3, factor_decay=0.6)
     weights_after(model, optimizer, data)
 
     def average(inputs, steps):
@@ -85,7 +85,7 @@ def test_factors_are_averaged_and_the_first_input_factor_only_at_doublings():
             total = kept * total + (1 - kept) * a.T @ a / 10
         return total
 
-    first, second = (block.inputs.matrix for block in optimizer.curvature.blocks)
+    first, second = (factored.inputs.matrix for factored in optimizer.solver.factored)
     assert_allclose(first, average(lambda x: x, [0, 1, 2, 4]))
     assert_allclose(second, average(model.layers[0], [0, 1, 2, 3, 4, 6]))
 
@@ -144,7 +144,8 @@ class Looping(layers.Layer):
         return h, [h]
 
 
-def test_a_model_of_many_kinds_of_layer_trains_in_float32_with_low_ranks():
+@pytest.mark.parametrize("options", [{"rank": 2}, {"update": "momentum", "rank": 5}])
+def test_a_model_of_many_kinds_of_layer_trains_in_float32_with_low_ranks(options):
     keras.config.set_floatx("float32")
     keras.config.set_dtype_policy("float32")
     x = np.random.default_rng(0).integers(30, size=(64, 5))
@@ -152,8 +153,8 @@ def test_a_model_of_many_kinds_of_layer_trains_in_float32_with_low_ranks():
     model = chain(
         (5,), *body, layers.Dense(20), layers.Dropout(0.1), layers.Dense(3), dtype="int32"
     )
-    trainer = trainer_for(model, ahf.KFAC(rank=5))
-    history = trainer.fit(x, x[:, -1] % 3, batch_size=32, epochs=30, verbose=0).history
+    trainer = trainer_for(model, ahf.KFAC(**options))
+    history = trainer.fit(x, x[:, -1] % 3, batch_size=32, epochs=60, verbose=0).history
     assert history["loss"][-1] < history["loss"][0] / 4
 
 
@@ -161,21 +162,43 @@ def test_a_model_of_many_kinds_of_layer_trains_in_float32_with_low_ranks():
 def test_a_zero_head_or_a_loss_without_curvature_still_trains(loss):
     model, x = chain((5,), layers.Dense(8, "tanh"), layers.Dense(1)), normal(64, 5)
     model.layers[-1].kernel.assign(np.zeros((8, 1)))
-    trainer = trainer_for(model, ahf.KFAC(), loss)
+    trainer = trainer_for(model, ahf.KFAC("momentum"), loss)
     history = trainer.fit(x, np.sin(x[:, :1]), batch_size=64, epochs=60, verbose=0).history
     assert history["loss"][-1] < history["loss"][0] / 3
 
 
-def test_a_batch_with_nan_changes_nothing_and_a_checkpoint_resumes_exactly(tmp_path):
+class Offset(layers.Layer):
+    """Its weight has a gradient and no curvature."""
+
+    def build(self, shape):
+        self.offset = self.add_weight((2,), "zeros")
+
+    def call(self, h):
+        self.add_loss(keras.ops.sum(keras.ops.abs(self.offset - 1)))
+        return h
+
+
+@pytest.mark.parametrize("update", [None, "momentum"])
+def test_a_weight_without_curvature_holds_no_layer_back(update):
+    model, x = chain((5,), layers.Dense(1), offset := Offset()), normal(128, 5)
+    before = np.mean((model(x) - x[:, :1]) ** 2)
+    trainer = trainer_for(model, ahf.KFAC(update), "mse")
+    trainer.fit(x, x[:, :1], batch_size=128, epochs=150, verbose=0)
+    assert np.mean((model(x) - x[:, :1]) ** 2) < before / 10
+    assert np.abs(offset.offset - 1).max() < 0.5
+
+
+@pytest.mark.parametrize("options", [{"rank": 1}, {"update": "adam", "rank": 3}])
+def test_a_batch_with_nan_changes_nothing_and_a_checkpoint_resumes_exactly(tmp_path, options):
     data, path = batches(5), tmp_path / "run.weights.h5"
-    trainer = trainer_for(mlp(), ahf.KFAC("adam", rank=3))
+    trainer = trainer_for(mlp(), ahf.KFAC(**options))
     for batch in data[:2]:
         trainer.train_on_batch(*batch)
     trainer.save_weights(path)
     with pytest.raises(FloatingPointError, match="Step 3: the batch's inputs"):
         trainer.train_on_batch(data[2][0] * np.nan, data[2][1])
     resumed = trainer_for(
-        mlp(), keras.optimizers.deserialize(keras.optimizers.serialize(ahf.KFAC("adam", rank=3)))
+        mlp(), keras.optimizers.deserialize(keras.optimizers.serialize(ahf.KFAC(**options)))
     )
     resumed.load_weights(path)
     for batch in data[2:]:

@@ -31,7 +31,7 @@ def eager(model, optimizer, loss="mse"):
 @pytest.mark.parametrize(
     ("name", "optimizer"),
     [
-        ("hessian_free", lambda: ahf.HessianFree("momentum")),
+        ("hessian_free", lambda: ahf.HessianFree("momentum", cross_damping=False)),
         ("kfac", lambda: ahf.KFAC("adam", rank=3)),
     ],
 )
@@ -42,6 +42,26 @@ def test_a_released_checkpoint_goes_on_as_it_did_then(name, optimizer):
         trainer.train_on_batch(*batch)
     expected = np.load(RELEASED / "two_steps_later.npz")[name]
     assert_allclose(flat(trainer.get_weights()), expected, atol=1e-5)
+
+
+@pytest.mark.filterwarnings("error:Skipping")
+def test_a_released_checkpoint_opens_whole_under_todays_hessian_free():
+    old, new = (ahf.HessianFree("momentum", cross_damping=it) for it in (False, True))
+    for optimizer in (old, new):
+        trainer_for(mlp(), optimizer).load_weights(RELEASED / "hessian_free.weights.h5")
+    added = {id(variable) for variable in new.unseen.variables}
+    assert int(new.iterations) == 3
+    assert_array_equal(flat([v for v in new.variables if id(v) not in added]), flat(old.variables))
+
+
+@pytest.mark.filterwarnings("ignore:Skipping")
+def test_the_default_kfac_takes_a_classical_checkpoints_weights_and_says_how_to_resume():
+    trainer, plain = trainer_for(mlp(), ahf.KFAC()), mlp()
+    with pytest.warns(UserWarning, match=r'KFAC\("momentum"\) resumes'):
+        trainer.load_weights(RELEASED / "kfac.weights.h5")
+    plain.load_weights(RELEASED / "kfac.weights.h5")
+    assert_array_equal(flat(trainer.get_weights()), flat(plain.get_weights()))
+    assert int(trainer.optimizer.iterations) == 0
 
 
 @both

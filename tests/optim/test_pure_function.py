@@ -65,7 +65,7 @@ def test_a_loss_that_calls_the_model_counts_in_the_curvature():
 
 def test_kfac_lowers_a_term_that_only_the_loss_computes():
     model = mlp()
-    trainer_for(model, ahf.KFAC(), pinned(model)).fit(X, Y, epochs=60, verbose=0)
+    trainer_for(model, ahf.KFAC(learning_rate=0.05), pinned(model)).fit(X, Y, epochs=150, verbose=0)
     assert_allclose(model(ORIGIN), 3, atol=0.5)
 
 
@@ -157,7 +157,7 @@ def test_a_call_that_is_a_tf_function_follows_the_weights():
 def test_weights_that_are_read_past_keras_are_refused(tmp_path):
     mlp().export(tmp_path, verbose=False)
     saved = layers.TFSMLayer(tmp_path, call_training_endpoint="serve")
-    with pytest.raises(ValueError, match="reads .*kernel.* past Keras"):
+    with pytest.raises(ValueError, match=r"reads .*kernel.* past Keras"):
         trainer_for(keras.Sequential([keras.Input((12,)), saved]), loss="mse").train_on_batch(X, Y)
 
 

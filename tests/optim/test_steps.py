@@ -33,6 +33,7 @@ def test_steps_match_algorithm_6(float64, update, rate, space, extra):
         cg_iterations=4,
         cg_tolerance=0,
         space=space,
+        cross_damping=False,
         guard=not extra,  # the reference has none; with a shared batch it must stay silent
         line_search=extra.get("search", False),
         curvature_batch_size=extra.get("subset"),

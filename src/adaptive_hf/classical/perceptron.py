@@ -38,7 +38,10 @@ def train_levenberg_marquardt(
     model: keras.Model, a: np.ndarray, b: np.ndarray, passes: int
 ) -> Iterator[tuple[int, float]]:
     """Hessian-free on all examples. The gradient and every product with G count as a pass each."""
-    trainer, done = _trainer(model, HessianFree(line_search=True, min_damping=1e-8)), 0
+    trainer, done = (
+        _trainer(model, HessianFree(line_search=True, min_damping=1e-8, cross_damping=False)),
+        0,
+    )
     while done <= passes:
         yield done, _loss(model, a, b)
         cg_iterations = int(trainer.train_step((a, b))["cg_iterations"])

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from adaptive_hf.optim.control.damping import Damping, reduction_ratio
 from adaptive_hf.optim.control.line_search import armijo
+from adaptive_hf.optim.control.unseen import Curvatures, UnseenCurvature
 from adaptive_hf.optim.method import Direction, Logs, Needs
 from adaptive_hf.optim.model.objective import Objective
 from adaptive_hf.optim.model.routes import Route, agree
@@ -15,7 +16,7 @@ from adaptive_hf.optim.second_order import SecondOrder
 from adaptive_hf.optim.solvers.cg import Stop
 from adaptive_hf.optim.solvers.system import System
 from adaptive_hf.optim.solvers.truncated_cg import TruncatedCG
-from adaptive_hf.optim.vectors import Tensors, dot
+from adaptive_hf.optim.vectors import Tensors, assign, dot
 from adaptive_hf.options import HessianFreeOptions
 
 LOGS = ("damping", "rho", "cg_iterations", "cg_stop", "step_size", "guard_interventions")
@@ -25,6 +26,7 @@ LOGS = ("damping", "rho", "cg_iterations", "cg_stop", "step_size", "guard_interv
 class Solved(Direction):
     last_iterate: Tensors  # δ itself, unless the line search chose an earlier iterate
     alpha: tf.Tensor | float
+    curvatures: Curvatures
     logs: Logs
 
 
@@ -75,11 +77,14 @@ class HessianFree(SecondOrder):
             super().build(variables)
             self.damping = Damping(self.options, self.new_variable)
             self.solver = TruncatedCG(self.options, variables, self.new_variable)
+            crossed = self.options.crosses_batches
+            self.unseen = UnseenCurvature(self.new_variable) if crossed else None
 
     def direction(self, objectives: list[Objective], route: Route) -> Solved:
         # b ← −∇h and A ← G + λI; δ ← PCG(b, A, ξ δ_previous, P)
         damping = tf.convert_to_tensor(self.damping.current)
-        space = self.solver.space(System.of(objectives, damping, self.options), route.sample_space)
+        system = System.of(objectives, damping, self.options)
+        space = self.solver.space(system, route.sample_space)
         solution, loss = self.solver.solve(space), space.evaluation.loss
 
         # How well the quadratic model foresaw the loss at θ + δ
@@ -100,13 +105,17 @@ class HessianFree(SecondOrder):
             space.NAME,
             last_iterate=last_iterate,
             alpha=alpha,
+            curvatures=Curvatures(*self.solver.curvatures(system, space, solution, last_iterate)),
             logs={"rho": rho, "cg_iterations": solution.iterations, "cg_stop": solution.stop},
         )
 
     def advance(self, objective: Objective, direction: Solved) -> Logs:
         # Update λ; θ ← θ + α δ, or what the update rule makes of it
         self.solver.remember(objective.network.variables, direction.last_iterate)
-        self.damping.adapt(direction.logs["rho"])
+        floor = 0.0
+        if self.unseen:
+            floor = self.unseen.least_damping(direction.curvatures, self.learning_rate)
+        self.damping.adapt(direction.logs["rho"], floor)
         moved = self.move(objective, direction, direction.alpha)
         return moved | direction.logs | {"damping": direction.checksums["damping"]}
 
@@ -118,6 +127,19 @@ class HessianFree(SecondOrder):
         quadratic = dot(evaluation.gradient, delta) + dot(delta, system.matrix()(delta)) / 2
         same_loss = agree([checksums["loss"]], [evaluation.loss])
         return same_loss and agree([checksums["quadratic"]], [quadratic])
+
+    def load_own_variables(self, store: Any) -> None:
+        """A checkpoint made without `cross_damping` holds all the state but that."""
+        added = (
+            {id(variable) for variable in self.unseen.variables}
+            if self.built and self.unseen
+            else set()
+        )
+        others = [variable for variable in self.variables if id(variable) not in added]
+        if len(store.keys()) == len(others):
+            assign(others, [store[str(i)] for i in range(len(others))])
+        else:
+            super().load_own_variables(store)
 
     def settings_in_state(self) -> dict[str, keras.Variable]:
         if not self.built:

@@ -1,32 +1,38 @@
-"""Kronecker-factored approximate curvature (Martens and Grosse, 2015) under any update rule."""
+"""Kronecker-factored approximate curvature (Martens and Grosse, 2015) with an adaptive rule."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import keras
 import tensorflow as tf
 
-from adaptive_hf.optim.control.line_search import bounded_share
-from adaptive_hf.optim.curvature.kronecker import KroneckerCurvature
 from adaptive_hf.optim.method import Direction, Logs, Needs, Upkeep, gradient_checksums
 from adaptive_hf.optim.model.objective import Objective
 from adaptive_hf.optim.model.routes import Route
 from adaptive_hf.optim.second_order import SecondOrder
-from adaptive_hf.optim.vectors import dot, scaled
+from adaptive_hf.optim.solvers.eigen_adam import EigenAdam
+from adaptive_hf.optim.solvers.kronecker import KroneckerSolver, Solution, is_doubling
+from adaptive_hf.optim.solvers.kronecker_inverse import KroneckerInverse
 from adaptive_hf.options import KFACOptions
+
+SOLVERS = {"eigen_adam": EigenAdam, "inverse": KroneckerInverse}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Bounded(Direction):
-    share: tf.Tensor  # of δ, that the bound allows
+class Solved(Direction):
+    solution: Solution
 
 
 @keras.saving.register_keras_serializable("adaptive_hf")
 class KFAC(SecondOrder):
-    """Hand δ = −(A + γ_A I)⁻¹ ∇h (S + γ_S I)⁻¹, layer by layer, to an update rule.
+    """Adam's rule in the eigenbasis of each layer's curvature, with averaged weights.
 
-    A is the second moment of a layer's inputs, S that of noise propagated back to its outputs, and
-    A ⊗ S stands for the layer's block of the Gauss-Newton matrix (Martens and Grosse, 2015).
+    A layer's block of the Gauss-Newton matrix is taken to be A ⊗ S, where A is the second moment
+    of its inputs, and S that of noise propagated back to its outputs (Martens and Grosse, 2015).
+    Without arguments, the gradient is rotated into the eigenvectors of A and S, scaled there by
+    Adam, and rotated back. Given an `update` rule, this is classical K-FAC: the rule takes
+    δ = −(A + γ_A I)⁻¹ ∇h (S + γ_S I)⁻¹ in place of the descent −∇h.
 
     Args:
         update: "plain", "momentum", "nesterov", "adagrad", "rmsprop", "adam", or a Keras optimizer.
@@ -34,56 +40,64 @@ class KFAC(SecondOrder):
         **options: Those of `adaptive_hf.options.KFACOptions`, which docs/library.md explains, and
             for a named rule those of every Keras optimizer, such as `weight_decay`.
 
-    Inputs of very different scales do not slow it down:
+    It tells two nearly equal inputs apart:
 
-    >>> x = np.random.default_rng(0).normal(size=(64, 2)) * [1, 10]
+    >>> x = np.random.default_rng(0).normal(size=(1024, 2)) @ [[1, 1], [0, 0.05]]
     >>> trainer = ahf.Trainer(keras.Sequential([keras.Input((2,)), keras.layers.Dense(1)]))
     >>> trainer.compile(KFAC(), "mse")
-    >>> trainer.fit(x, x @ [3, 0.2], epochs=100, verbose=0).history["loss"][-1] < 0.01
-    True
+    >>> _ = trainer.fit(x, x[:, 0] - x[:, 1], epochs=30, verbose=0)
+    >>> trainer.get_weights()[0].round(1).tolist()
+    [[1.0], [-1.0]]
     """
 
     needs = Needs(("step_size", "guard_interventions"), loss_curvature=True)
 
     def __init__(
         self,
-        update: str | keras.Optimizer = KFACOptions.DEFAULT_UPDATE,
+        update: str | keras.Optimizer | None = None,
         learning_rate: Any = None,
         *,
         name: str | None = None,
         **options: Any,
     ) -> None:
+        if update is None:
+            implied = "inverse" if "step_bound" in options else "eigen_adam"
+            solver = options.setdefault("solver", implied)
+            update = "plain" if solver == "eigen_adam" else KFACOptions.DEFAULT_UPDATE
         super().__init__(KFACOptions, update, learning_rate, name, **options)
+        self.solver: KroneckerSolver
 
     def build_for(self, model: keras.Model) -> None:
         super().build_for(model)
-        if not self.settings_in_state():
-            self.damping = self.new_variable((), self.options.damping)
-            self.step_bound = self.new_variable((), self.options.step_bound)
-            self.curvature = KroneckerCurvature(
-                model, self.options, self.damping, self.new_variable
-            )
+        if not hasattr(self, "solver"):
+            self.solver = SOLVERS[self.options.solver](model, self.options, self.new_variable)
 
     def upkeep(self) -> Upkeep | None:
-        return self.curvature.refresh if self.curvature.is_due(int(self.iterations)) else None
+        step = int(self.iterations)
+        due = is_doubling(step) or step % self.options.refresh_every == 0
+        return self.solver.refresh if due else None
 
-    def direction(self, objectives: list[Objective], route: Route) -> Bounded:
+    def direction(self, objectives: list[Objective], route: Route) -> Solved:
         (objective,) = objectives
         evaluation = objective.evaluate()
-        natural_gradient = self.curvature.solve(objective, evaluation.gradient)
-        # To first order, δ lowers the loss by this much, which is also its squared length under G.
-        promised = dot(evaluation.gradient, natural_gradient)
-        return Bounded(
-            evaluation,
-            gradient_checksums(evaluation) | {"promised": promised},
-            scaled(-1.0, natural_gradient),
-            share=bounded_share(promised, evaluation.loss, self.step_bound),
-        )
+        solution = self.solver.solve(objective, evaluation, tf.convert_to_tensor(self.iterations))
+        checksums = gradient_checksums(evaluation) | {"solution": solution.checksum}
+        return Solved(evaluation, checksums, solution.delta, solution=solution)
 
-    def advance(self, objective: Objective, direction: Bounded) -> Logs:
-        return self.move(objective, direction, direction.share)
+    def advance(self, objective: Objective, direction: Solved) -> Logs:
+        for variable, value in direction.solution.updates:
+            variable.assign(value)
+        return self.move(objective, direction, direction.solution.length)
+
+    def load_own_variables(self, store: Any) -> None:
+        if self.options.solver == "eigen_adam" and len(store.keys()) != len(self.variables):
+            warnings.warn(
+                "The checkpoint's optimizer had other settings, so this one starts afresh from "
+                'the loaded weights. KFAC("momentum") resumes what KFAC() saved in version 0.1.',
+                stacklevel=2,
+            )
+            return
+        super().load_own_variables(store)
 
     def settings_in_state(self) -> dict[str, keras.Variable]:
-        if not hasattr(self, "curvature"):
-            return {}
-        return {"damping": self.damping, "step_bound": self.step_bound}
+        return self.solver.settings if hasattr(self, "solver") else {}

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from adaptive_hf.optim.model.objective import Evaluation, Objective
 from adaptive_hf.optim.model.routes import Route, agree
-from adaptive_hf.optim.vectors import Tensors
+from adaptive_hf.optim.vectors import Tensors, read
 
 Logs = dict[str, tf.Tensor]
 Upkeep = Callable[[Objective, tf.Tensor], None]  # takes the batch and the number of the step
@@ -42,6 +42,10 @@ class Method:
     def build_for(self, model: keras.Model) -> None:
         """Make the optimizer's state, once."""
         raise NotImplementedError
+
+    def position(self, variables: list[keras.Variable]) -> Tensors:
+        """Return the weights from which the next step starts."""
+        return read(variables)
 
     def upkeep(self) -> Upkeep | None:
         """Return any occasional work that is due ahead of this step. It is compiled apart."""

@@ -8,11 +8,12 @@ import tensorflow as tf
 
 from adaptive_hf.optim.backend.keras_internals import check_built_for, own_variables
 from adaptive_hf.optim.backend.refusals import check_backend
+from adaptive_hf.optim.control.averaging import Averaging
 from adaptive_hf.optim.control.guard import Guard
 from adaptive_hf.optim.method import Direction, Logs, Method
 from adaptive_hf.optim.model.objective import Objective
 from adaptive_hf.optim.update_rules import RULE_OPTIONS, apply_rule, averaging_again, make_rule
-from adaptive_hf.optim.vectors import assign, scaled, setting
+from adaptive_hf.optim.vectors import Tensors, assign, read, scaled, setting
 from adaptive_hf.options import Options
 
 
@@ -38,6 +39,9 @@ class SecondOrder(keras.Optimizer, Method):
             self.rule.build(variables)
         self._state_dtype = variables[0].dtype
         self.guard = Guard(self.new_variable)
+        self.averaging = (
+            Averaging(variables, self.new_variable) if self.options.average_weights else None
+        )
 
     def build_for(self, model: keras.Model) -> None:
         self.build(model.trainable_variables)
@@ -48,10 +52,17 @@ class SecondOrder(keras.Optimizer, Method):
         initializer = keras.initializers.Constant(initial) if isinstance(initial, Real) else initial
         return self.add_variable(shape, initializer, dtype or self._state_dtype)
 
+    def position(self, variables: list[keras.Variable]) -> Tensors:
+        return self.averaging.ahead(variables) if self.averaging else read(variables)
+
     def move(self, objective: Objective, direction: Direction, length: tf.Tensor | float) -> Logs:
         """Apply the update rule to `length` times δ, and let the guard judge the result."""
         loss, unused = direction.evaluation.loss, direction.evaluation.unused
         rate = tf.cast(self.learning_rate, loss.dtype)
+        step, variables = tf.convert_to_tensor(self.iterations), objective.network.variables
+        if self.averaging:
+            average = read(variables)
+            assign(variables, objective.weights)
         average_again = averaging_again(self.rule)
         apply_rule(self.rule, objective, scaled(-length, direction.delta), unused)
         kept = tf.ones_like(loss)
@@ -59,6 +70,8 @@ class SecondOrder(keras.Optimizer, Method):
             kept = self.guard.restrain(objective, loss)
             if self.rule.use_ema:
                 tf.cond(kept < 1, average_again, lambda: None)
+        if self.averaging:
+            self.averaging.absorb(objective, average, step)
         return {
             "step_size": length * (rate * kept),
             "guard_interventions": tf.convert_to_tensor(self.guard.interventions),

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from adaptive_hf.errors import UnsupportedError
 from adaptive_hf.optim.backend import graphs
 from adaptive_hf.optim.backend.compiling import Compiled, exactly
 from adaptive_hf.optim.backend.keras_internals import WrappingModel
+from adaptive_hf.optim.curvature.convexity import is_indefinite
 from adaptive_hf.optim.curvature.independence import examples_are_independent
 from adaptive_hf.optim.method import Logs, Method
 from adaptive_hf.optim.model import audit, batches
@@ -87,8 +89,8 @@ class Step:
             finite &= graphs.lookups_in_range(partial(objective, objective.weights))
 
         def advance() -> Logs:
-            logs = method.advance(objective, direction)
             assign(self._pure.state_variables, evaluation.state)
+            logs = method.advance(objective, direction)
             return {name: tf.cast(logs[name], loss.dtype) for name in method.needs.logs}
 
         logs = tf.cond(finite, advance, lambda: dict.fromkeys(method.needs.logs, loss))
@@ -99,6 +101,7 @@ class Step:
 
     def _examine(self, batch: Any) -> None:
         trainer, needs = self._trainer, self._method.needs
+        self._compiled.clear()  # of first batches that were not finite
         self._pure = PureModel(
             trainer.model, trainer.total_loss, batch, eagerly=trainer.run_eagerly
         )
@@ -106,7 +109,9 @@ class Step:
             if needs.network_curvature:
                 audit.check_curvature(self._pure.objective(batch), needs.chunk_size)
             if needs.loss_curvature:
-                audit.check_loss(self._pure.objective(batch).in_chunks(needs.chunk_size))
+                objective = self._pure.objective(batch).in_chunks(needs.chunk_size)
+                audit.check_loss(objective)
+                self._pure.traits = replace(self._pure.traits, convexified=is_indefinite(objective))
 
     def _fastest_route(self, batch: Any) -> Route:
         needs, xla = self._method.needs, self._xla
@@ -171,7 +176,7 @@ class Step:
         if (upkeep, any_shape) not in self._compiled:
             # XLA is slow to compile a factorisation.
             self._compiled[upkeep, any_shape] = Compiled(
-                lambda data, step: upkeep(self._pure.objective(self._batch(data)), step),
+                lambda data, step: upkeep(self._objectives([data], Route())[0], step),
                 xla=False,
                 any_shape=any_shape,
             )
@@ -179,7 +184,9 @@ class Step:
         self._compiled[upkeep, any_shape](data, step)
 
     def _objectives(self, latest: Any, route: Route) -> list[Objective]:
-        whole = [self._pure.objective(self._batch(data), route.forward_mode) for data in latest]
+        pure = self._pure
+        values = self._method.position(pure.variables), read(pure.state_variables)
+        whole = [pure.objective(self._batch(data), route.forward_mode, values) for data in latest]
         return [objective.in_chunks(self._method.needs.chunk_size) for objective in whole]
 
     def _batch(self, data: Any) -> Any:

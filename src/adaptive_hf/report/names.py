@@ -19,7 +19,11 @@ WORDS = {
     "schedulefreeadamw": "Schedule-free AdamW",
     "r2": "R²",
 }
-METHOD_NAMES = {"momentum": "Momentum SGD", "hf_tuned": "HF, tuned α"}
+METHOD_NAMES = {
+    "momentum": "Momentum SGD",
+    "hf_tuned": "HF, tuned α",
+    "kfac_eigen": "K-FAC, eigenbasis", "levenberg_marquardt": "Levenberg-Marquardt",
+}
 # Entries of the bundled studies, each with the method that it stands for.
 NICKNAMES = {
     "hf_averaged": ("hf_momentum", "averaged"),

@@ -68,6 +68,7 @@ def assert_curvature(model, twin, loss, x, y, slope, rounded=False, smooth=True)
     outputs, j = reference.outputs_and_jacobian(theta)
     loss_hessian = dense.jacobian(lambda f: slope(f.reshape(outputs.shape)), outputs.ravel(), step)
     g = j.T @ loss_hessian @ j
+    convex = np.linalg.eigvalsh(loss_hessian).min() > -1e-3 * np.abs(loss_hessian).max() - 1e-9
     found = ahf.gauss_newton(model, loss, x, y)(v)
     assert_allclose(flat(found), g @ flat(v), atol=tolerance * np.abs(g @ flat(v)).max() + 1e-9)
     if smooth:
@@ -75,6 +76,8 @@ def assert_curvature(model, twin, loss, x, y, slope, rounded=False, smooth=True)
         assert_close(ahf.hessian(model, loss, x, y)(v), (ahead - behind) / (2 * step), tolerance)
 
     # CG's first iterate is the best point along the gradient.
+    if not convex:
+        g = j.T @ np.diag(np.abs(np.diag(loss_hessian))) @ j
     b, damping = -reference.gradient(theta, slope), 1 + np.abs(g).sum(axis=1).max()
     optimizer = ahf.HessianFree("plain", 1.0, cg_iterations=1, damping=damping, guard=False)
     trainer_for(model, optimizer, loss).train_on_batch(x, y)

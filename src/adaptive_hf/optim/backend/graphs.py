@@ -9,6 +9,7 @@ from adaptive_hf.optim.vectors import Tensors
 
 LOOPS = {"While", "StatelessWhile"}
 LOOKUPS = {"GatherV2", "GatherNd"}
+TRANSPOSITIONS = {"MatMul": ("transpose_a", "transpose_b"), "BatchMatMulV2": ("adj_x", "adj_y")}
 # A sum of squares is still one after these.
 SUMMING = {
     *("Add", "AddV2", "AddN", "Sub", "Sum", "Mean", "Mul", "RealDiv", "DivNoNan", "SelectV2"),
@@ -59,6 +60,17 @@ def residuals(total: tf.Tensor) -> Tensors:
     return found
 
 
+def products_with(weight: tf.Tensor, shape: tuple[int, int]) -> list[tuple[tf.Tensor, tf.Tensor]]:
+    """Return X and X W for each product with the weight, read as a matrix W of this shape."""
+    found = []
+    for op in weight.consumers():
+        if op.type in ("Identity", "Reshape") and op.inputs[0] is weight:
+            found += products_with(op.outputs[0], shape)
+        elif _multiplies_by(op, weight) and weight.shape == shape:
+            found.append((op.inputs[0], op.outputs[0]))
+    return found
+
+
 def lookups_in_range(function: Callable[[], object]) -> tf.Tensor:
     """Trace `function`, and return whether each index that it looks up exists.
 
@@ -75,6 +87,11 @@ def lookups_in_range(function: Callable[[], object]) -> tf.Tensor:
             limit = shape[axis[0]] if axis else shape[: tf.shape(indices)[-1]]
             checks.append(tf.reduce_all((indices >= 0) & (indices < limit)))
     return tf.reduce_all(checks)
+
+
+def _multiplies_by(op: tf.Operation, matrix: tf.Tensor) -> bool:
+    is_product = op.type in TRANSPOSITIONS and op.inputs[1] is matrix
+    return is_product and not any(map(op.get_attr, TRANSPOSITIONS[op.type]))
 
 
 def _base(op: tf.Operation) -> tf.Tensor | None:

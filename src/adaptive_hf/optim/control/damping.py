@@ -19,13 +19,15 @@ class Damping:
         self.current = new_variable((), first)
         self.floor = new_variable((), options.least_damping)
 
-    def adapt(self, rho: tf.Tensor) -> None:
+    def adapt(self, rho: tf.Tensor, unseen: tf.Tensor | float = 0.0) -> None:
+        """λ also stays above the curvature that batches leave `unseen`."""
         if not self._adapts:
             return
         damping = tf.convert_to_tensor(self.current)
         unless_lowered = tf.where(rho < 1 / 4, damping * 3 / 2, damping)
         adapted = tf.where(rho > 3 / 4, damping * 2 / 3, unless_lowered)
-        self.current.assign(tf.clip_by_value(adapted, self.floor.value, self._ceiling))
+        floor = tf.maximum(self.floor.value, unseen)
+        self.current.assign(tf.minimum(tf.maximum(adapted, floor), self._ceiling))
 
 
 def reduction_ratio(before: tf.Tensor, after: tf.Tensor, predicted: tf.Tensor) -> tf.Tensor:

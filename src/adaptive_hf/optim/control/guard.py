@@ -20,7 +20,7 @@ class Guard:
         variables, start = objective.network.variables, objective.weights
         if any(variable.constraint for variable in variables):
             # The move that constraints force on the weights is not the step's doing.
-            loss = tf.maximum(loss, objective(_constrained(objective, start)))
+            loss = tf.maximum(loss, objective(objective.network.constrained(start)))
         # Once the loss is tiny, a batch that happens to be easy must not trip the guard.
         typical = tf.convert_to_tensor(self._typical_loss)
         ceiling = loss + tf.maximum(tf.abs(loss), typical)
@@ -32,7 +32,7 @@ class Guard:
 
             def shortened(share: tf.Tensor) -> Tensors:
                 kept = [tf.math.multiply_no_nan(part, share) for part in step]
-                return _constrained(objective, plus(start, kept))
+                return objective.network.constrained(plus(start, kept))
 
             share = backtrack(
                 lambda share: objective(shortened(share)) <= ceiling, SHRINK, TRIALS, loss.dtype
@@ -42,8 +42,3 @@ class Guard:
             return share
 
         return tf.cond(objective(moved) <= ceiling, lambda: tf.ones_like(loss), intervene)
-
-
-def _constrained(objective: Objective, weights: Tensors) -> Tensors:
-    pairs = objective.network.named(weights)
-    return [variable.constraint(w) if variable.constraint else w for variable, w in pairs]

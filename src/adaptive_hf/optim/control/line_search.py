@@ -30,9 +30,3 @@ def backtrack(
 
     i, _ = tf.while_loop(lambda i, accepted: ~accepted & (i < trials), attempt, (0, False))
     return lengths[i]
-
-
-def bounded_share(promised: tf.Tensor, loss: tf.Tensor, bound: tf.Tensor) -> tf.Tensor:
-    """Return the share of a step that promises a decrease of at most `bound` times the loss."""
-    allowed = bound * tf.abs(loss)
-    return tf.where(promised > allowed, allowed / promised, tf.ones_like(loss))

@@ -5,6 +5,7 @@ import tensorflow as tf
 from adaptive_hf.optim.backend import autodiff
 from adaptive_hf.optim.backend.autodiff import LinearMap
 from adaptive_hf.optim.backend.layers import unrolled
+from adaptive_hf.optim.curvature.convexity import absolute_diagonal
 from adaptive_hf.optim.model.network import Effects, Outputs
 from adaptive_hf.optim.model.objective import Objective
 from adaptive_hf.optim.vectors import Tensors, total
@@ -38,9 +39,10 @@ def gauss_newton(objective: Objective) -> LinearMap:
 
 def output_hessian(objective: Objective, outputs: Outputs, effects: Effects) -> LinearMap:
     """u → H_L u, where H_L is the Hessian of the loss in the network's outputs."""
-    return autodiff.hessian_product(
+    exact = autodiff.hessian_product(
         lambda at: objective.output_loss(at, effects, objective.weights)[0], outputs
     )
+    return absolute_diagonal(exact, outputs) if objective.traits.convexified else exact
 
 
 def fixed(outputs: Outputs) -> Outputs:

@@ -62,6 +62,9 @@ class Network:
     def values(self, weights: Tensors, state: Tensors) -> list[tuple[keras.Variable, tf.Tensor]]:
         return [*self.named(weights), *zip(self.state_variables, state, strict=True)]
 
+    def constrained(self, weights: Tensors) -> Tensors:
+        return [it.constraint(w) if it.constraint else w for it, w in self.named(weights)]
+
     def read_state(self, scope: PureScope) -> Tensors:
         return [scope.get_current_value(variable) for variable in self.state_variables]
 

@@ -15,6 +15,7 @@ class Traits:
     assigned: list[keras.Variable] = field(default_factory=list)  # by a layer or by the loss
     adds_losses: bool = False
     loss_reads_weights: bool = False
+    convexified: bool = False  # a stand-in takes the place of an indefinite H_L
     nodes: list[graphs.Node] = field(default_factory=list)  # none when it runs eagerly
 
     @property

@@ -31,6 +31,7 @@ class Solution(NamedTuple):
     residual: tf.Tensor  # relative to b, in the preconditioner's norm
     iterations: tf.Tensor
     stop: tf.Tensor
+    start_curvature: tf.Tensor  # x₀ᵀA x₀, which the first residual costs anyway
 
 
 class _State(NamedTuple):
@@ -73,10 +74,11 @@ def conjugate_gradient(
     y = precondition(b)
     by = inner(b, y)
     if start is None:
-        x, r = zeros_like(y), b
+        x, r, start_curvature = zeros_like(y), b, tf.zeros_like(by)
     else:
         x = scaled(tf.sign(size) / unit, start)  # b = 0 is solved by zero, wherever one starts
-        r = plus(b, product(x), -1.0)
+        image = product(x)
+        r, start_curvature = plus(b, image, -1.0), inner(image, x)
         y = precondition(r)
     ry = inner(r, y)
     floor = float(limits.eps) ** 4 * tf.maximum(by, ry)
@@ -143,6 +145,7 @@ def conjugate_gradient(
         residual=tf.sqrt(tf.math.divide_no_nan(tf.abs(state.ry), tf.abs(by))),
         iterations=state.i,
         stop=state.stop,
+        start_curvature=start_curvature * unit * unit,
     )
 
 

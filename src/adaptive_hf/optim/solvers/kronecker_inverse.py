@@ -31,7 +31,9 @@ class KroneckerInverse:
             "step_bound": new_variable((), options.step_bound),
         }
         factor = partial(new_factor, rank=options.rank, new_variable=new_variable)
-        self.factored = [Factored(it, factor(it.height), factor(it.width)) for it in partition(model)]
+        self.factored = [
+            Factored(it, factor(it.height), factor(it.width)) for it in partition(model)
+        ]
 
     def solve(self, objective: Objective, evaluation: Evaluation, step: tf.Tensor) -> Solution:
         """δ = −(A + γ_A I)⁻¹ ∇h (S + γ_S I)⁻¹, cut to promise at most `step_bound` losses."""

@@ -1,6 +1,7 @@
 """The solver of Hessian-free optimization: a few CG iterations from the previous solution."""
 
 import keras
+import tensorflow as tf
 
 from adaptive_hf.errors import UnsupportedError
 from adaptive_hf.optim.curvature.diagonal import martens_diagonal
@@ -9,8 +10,10 @@ from adaptive_hf.optim.solvers.data_layer import DataLayer
 from adaptive_hf.optim.solvers.sample_space import SampleSpace
 from adaptive_hf.optim.solvers.space import ParameterSpace, Space
 from adaptive_hf.optim.solvers.system import System
-from adaptive_hf.optim.vectors import NewVariable, Tensors, assign, read, scaled
+from adaptive_hf.optim.vectors import NewVariable, Tensors, assign, dot, read, scaled
 from adaptive_hf.options import HessianFreeOptions
+
+FAINTEST_START = 1e-6  # as good as none for CG, and enough to measure a curvature along
 
 
 class TruncatedCG:
@@ -27,7 +30,7 @@ class TruncatedCG:
     def space(self, system: System, allow_samples: bool) -> Space:
         """Return the space in which an iteration costs least."""
         options, objective = self._options, system.objective
-        start = scaled(self.warm_start.value, self.previous(objective.network.variables))
+        start = self._start(objective.network.variables)
         if options.preconditioner:
             return ParameterSpace(system, start, martens_diagonal(objective, system.damping))
         if not allow_samples:
@@ -58,8 +61,25 @@ class TruncatedCG:
             judge=(lambda iterate: space.line(iterate)(1.0)) if options.line_search else None,
         )
 
+    def curvatures(
+        self, system: System, space: Space, solution: Solution, delta: Tensors
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """Return the undamped curvature along the warm start and along δ, from what CG knows."""
+        start = self._start(system.objective.network.variables)
+        damped = 2 * (solution.quadratic + space.inner(space.b, solution.x))
+        return (
+            tf.math.divide_no_nan(solution.start_curvature, dot(start, start)) - system.damping,
+            tf.math.divide_no_nan(damped, dot(delta, delta)) - system.damping,
+        )
+
     def previous(self, variables: list[keras.Variable]) -> Tensors:
         return read([self._solution[id(variable)] for variable in variables])
 
     def remember(self, variables: list[keras.Variable], solution: Tensors) -> None:
         assign([self._solution[id(variable)] for variable in variables], solution)
+
+    def _start(self, variables: list[keras.Variable]) -> Tensors:
+        share = self.warm_start.value
+        if self._options.crosses_batches:
+            share = tf.maximum(share, FAINTEST_START)
+        return scaled(share, self.previous(variables))

@@ -58,9 +58,13 @@ def _named(method: str, settings: dict[str, Any]) -> keras.Optimizer:
     known = OPTIONS[direction].model_fields
     options = {key: value for key, value in settings.items() if key in known}
     arguments = {key: value for key, value in settings.items() if key not in known}
-    if direction == "hf" and options.setdefault("line_search", method == "hf"):
+    if direction == "hf":  # the paper's Algorithm 6, whatever the library adds to it
+        options = {"cross_damping": False, "line_search": method == "hf"} | options
+    if options.get("line_search"):
         # A full step fits its own batch, so ρ would drive λ too low for the others.
         options.setdefault("min_damping", 1.0)
+    if method == "kfac_eigen":
+        options.setdefault("solver", "eigen_adam")
     rule = "plain" if rule == "sgd" else rule
     arguments.setdefault("learning_rate", OPTIONS[direction].checked(options).default_rate(rule))
     return SECOND_ORDER[direction](UPDATE_RULES[rule](**arguments), **options)

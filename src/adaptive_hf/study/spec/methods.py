@@ -111,6 +111,7 @@ METHODS = {
     "hf_tuned": Method("hf", "sgd"),
     **{f"hf_{rule}": Method("hf", rule) for rule in LIBRARY_RULES if rule != "sgd"},
     "kfac": Method("kfac", "momentum"),
+    "kfac_eigen": Method("kfac", "sgd"),  # the library's `KFAC()`
     **{f"kfac_{rule}": Method("kfac", rule) for rule in LIBRARY_RULES if rule != "momentum"},
     "levenberg_marquardt": Method("lm", "sgd"),
 }

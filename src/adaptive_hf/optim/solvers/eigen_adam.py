@@ -1,0 +1,155 @@
+"""Adam's rule in the eigenbasis of the Kronecker factors.
+
+With Q_A and Q_S the eigenvectors of A and S, a block's gradient g has the coordinates Q_Aᵀ g Q_S,
+in which G is nearly diagonal. Adam, which scales each coordinate by itself, is at its best there.
+Compare EKFAC (George et al., 2018) and SOAP (Vyas et al., 2024).
+"""
+
+from functools import partial
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from adaptive_hf.optim.backend.keras_internals import all_layers
+from adaptive_hf.optim.curvature.blocks import Block, ByVariable, by_variable, partition
+from adaptive_hf.optim.curvature.eigenbasis import Axes, Eigenbasis, LeadingEigenbasis, Moments
+from adaptive_hf.optim.curvature.samples import Sample, sample
+from adaptive_hf.optim.model.objective import Evaluation, Objective
+from adaptive_hf.optim.solvers.kronecker import Solution
+from adaptive_hf.optim.vectors import NewVariable, assign
+from adaptive_hf.options import KFACOptions
+
+BETA_1, BETA_2 = 0.9, 0.99
+WARM_UP = 30  # steps
+# The learning rate holds as it is for a layer of this many inputs, and this many predictions.
+USUAL_INPUTS, FULL_BATCH = 256, 128
+FEWEST_INPUTS = 64  # a narrower layer's steps grow no further
+# A side up to this many times `rank` is rotated whole. A convolution's cost lies elsewhere.
+WHOLE, WHOLE_IN_CONVOLUTION = 6, 18
+RENEWAL_SPACING = 1.25  # bases are renewed when the count of steps has grown by this factor
+
+
+class RotatedAdam:
+    """One block's bases, and Adam's moments in them."""
+
+    def __init__(self, block: Block, sides: list[Axes], inputs: int, new: NewVariable) -> None:
+        self.block, self.sides = block, sides
+        shape = tuple(side.coordinates for side in sides)
+        self.moments = [new(shape, "zeros"), new(shape, "zeros")]
+        # The more inputs a unit has, the further the same step on each moves its output.
+        self._relative_rate = (USUAL_INPUTS / max(inputs, FEWEST_INPUTS)) ** 0.5
+
+    def next_moments(self, gradient: tf.Tensor) -> Moments:
+        for side in self.sides:
+            gradient = side.into(gradient)
+        mean, mean_square = self.moments
+        return (
+            BETA_1 * mean + (1 - BETA_1) * gradient,
+            BETA_2 * mean_square + (1 - BETA_2) * gradient**2,
+        )
+
+    def direction(self, moments: Moments, damping: tf.Tensor) -> tf.Tensor:
+        """Adam's ε is a share of the block's own scale, so the loss's scale does not matter."""
+        mean, mean_square = moments
+        floor = damping * tf.reduce_mean(mean_square) + np.finfo(self.moments[0].dtype).tiny
+        direction = -self._relative_rate * mean * tf.math.rsqrt(mean_square + floor)
+        for side in self.sides:
+            direction = side.back(direction)
+        return direction
+
+    def observe(self, latest: Sample, kept: tf.Tensor) -> None:
+        for side, rows in zip(self.sides, (latest.inputs, latest.outputs), strict=True):
+            side.observe(rows, kept)
+
+    def renew_bases(self) -> None:
+        moments = tf.convert_to_tensor(self.moments[0]), tf.convert_to_tensor(self.moments[1])
+        for side in self.sides:
+            moments = side.renew(moments)
+        assign(self.moments, list(moments))
+
+
+class EigenAdam:
+    def __init__(self, model: keras.Model, options: KFACOptions, new_variable: NewVariable) -> None:
+        self._decay = options.factor_decay
+        self.settings = {"damping": new_variable((), options.damping)}
+        self._refreshes, self._next_renewal = new_variable((), 0), new_variable((), 0)
+        self.parts = [
+            _rotated_adam(block, model, options.rank, new_variable)
+            for block in partition(model, whole_heads=True)
+        ]
+
+    def solve(self, objective: Objective, evaluation: Evaluation, step: tf.Tensor) -> Solution:
+        gradient = by_variable(objective, evaluation.gradient)
+        delta: ByVariable = {}
+        updates, mean_squares = [], []
+        for part in self._trained(objective):
+            moments = part.next_moments(part.block.matrix(gradient))
+            delta |= part.block.parts(part.direction(moments, self.settings["damping"]))
+            updates += [*zip(part.moments, moments, strict=True)]
+            mean_squares.append(tf.reduce_mean(moments[1]))
+        dtype = evaluation.loss.dtype
+        length = _length(tf.cast(step + 1, dtype), tf.cast(_predictions(evaluation), dtype))
+        return Solution([delta[key] for key in gradient], length, tf.add_n(mean_squares), updates)
+
+    def refresh(self, objective: Objective, step: tf.Tensor) -> None:
+        trained = self._trained(objective)
+        blocks = [part.block for part in trained]
+        finite, samples = sample(objective, blocks, seed=step, every_product=True)
+        tf.cond(finite, partial(self._learn, trained, samples, step), lambda: None)
+
+    def _learn(self, parts: list[RotatedAdam], samples: list[Sample], step: tf.Tensor) -> None:
+        # The first few batches count equally, so that the start leaves no bias.
+        kept = tf.minimum(self._refreshes / (self._refreshes + 1), self._decay)
+        self._refreshes.assign_add(1)
+        for part, latest in zip(parts, samples, strict=True):
+            part.observe(latest, kept)
+        now = tf.cast(step, kept.dtype)
+
+        def renew() -> None:
+            self._next_renewal.assign(RENEWAL_SPACING * now)
+            for part in parts:
+                part.renew_bases()
+
+        tf.cond(now >= self._next_renewal, renew, lambda: None)
+
+    def _trained(self, objective: Objective) -> list[RotatedAdam]:
+        return [part for part in self.parts if part.block.is_trained(objective)]
+
+
+def _predictions(evaluation: Evaluation) -> tf.Tensor:
+    """Count the batch's examples, or all their positions if each gets a prediction."""
+    outputs = [part for part in keras.tree.flatten(evaluation.predictions) if part is not None]
+    counts = [tf.reduce_prod(tf.shape(part)[: max(part.shape.rank - 1, 1)]) for part in outputs]
+    return tf.reduce_max(counts)
+
+
+def _length(count: tf.Tensor, predictions: tf.Tensor) -> tf.Tensor:
+    """Adam's correction for starting at zero, a warm-up, and shorter steps on noisier batches."""
+    unbiased = tf.sqrt(1 - BETA_2**count) / (1 - BETA_1**count)
+    return (
+        unbiased * tf.minimum(count / WARM_UP, 1) * tf.sqrt(tf.minimum(predictions / FULL_BATCH, 1))
+    )
+
+
+def _rotated_adam(block: Block, model: keras.Model, rank: int, new: NewVariable) -> RotatedAdam:
+    """Choose a basis for each side of the block."""
+    kernel = block.variables[0]
+    embeddings = [it for it in all_layers(model) if isinstance(it, keras.layers.Embedding)]
+    is_table = any(layer.built and layer.embeddings is kernel for layer in embeddings)
+    is_vector = block.layer is None and 1 in (block.height, block.width)
+    in_convolution = isinstance(block.layer, keras.layers.Conv2D)
+    widest = rank * (WHOLE_IN_CONVOLUTION if in_convolution else WHOLE) + 1  # 1 for a bias
+
+    def side(axis: int, size: int) -> Axes:
+        # A table's A is diagonal already. Wide raw data are mostly noise, which rotating amplifies.
+        raw = is_table or (size > widest and kernel is model.trainable_variables[0])
+        if is_vector or size == 1 or (axis == 0 and raw):
+            return Axes(axis, size)
+        if size <= widest:
+            return Eigenbasis(axis, size, new)
+        # The basis may take a few times the block's own memory, and no more.
+        return LeadingEigenbasis(axis, size, min(rank, 4 * block.height, 4 * block.width), new)
+
+    sides = [side(0, block.height), side(1, block.width)]
+    return RotatedAdam(block, sides, 1 if is_table else block.height, new)
