@@ -81,7 +81,9 @@ def digits() -> tuple[np.ndarray, np.ndarray]:
 
 def text() -> tuple[np.ndarray, np.ndarray]:
     """Python's language reference, in pieces that do not overlap, with each next character."""
-    paragraphs = dict.fromkeys(" ".join(it.split()) for t in topics.values() for it in t.split("\n\n"))
+    paragraphs = dict.fromkeys(
+        " ".join(it.split()) for t in topics.values() for it in t.split("\n\n")
+    )
     codes = np.frombuffer(" ".join(paragraphs).encode("ascii", "ignore"), np.uint8) - 32
     pieces = codes[: len(codes) // (CONTEXT + 1) * (CONTEXT + 1)].reshape(-1, CONTEXT + 1)
     pieces = np.random.default_rng(0).permutation(pieces).astype("int32")
@@ -103,17 +105,19 @@ class Positions(keras.Layer):
         return x + self.table
 
 
-def transformer(tokens: Any, width: int = 48) -> Any:
+def transformer(tokens: Any, width: int = 48, depth: int = 2) -> Any:
     x = Positions()(layers.Embedding(96, width)(tokens))
-    for _ in range(2):
+    for _ in range(depth):
         h = layers.LayerNormalization()(x)
         x += layers.MultiHeadAttention(3, width // 3)(h, h, use_causal_mask=True)
         x += chain(layers.LayerNormalization, *dense(3 * width), head(width))(x)
     return layers.Dense(96)(layers.LayerNormalization()(x))
 
 
-def lstm(tokens: Any) -> Any:
-    return layers.Dense(96)(layers.LSTM(64, return_sequences=True)(layers.Embedding(96, 24)(tokens)))
+def lstm(tokens: Any, units: int = 64) -> Any:
+    return layers.Dense(96)(
+        layers.LSTM(units, return_sequences=True)(layers.Embedding(96, 24)(tokens))
+    )
 
 
 def cifar10() -> tuple[np.ndarray, np.ndarray]:
@@ -126,13 +130,17 @@ LIKELIHOOD = chain(*dense(64, 64, activation="tanh"), head(2))
 # KFAC's defaults are chosen on these four alone.
 SHAPING = {
     "table": Problem(diamonds, chain(*dense(128, 128), head(1)), "mse", 128, 8000),
-    "wrong labels": Problem(mislabelled, chain(layers.Flatten, *dense(256, 128), head(10)), LOSS, 128, 2000),
+    "wrong labels": Problem(
+        mislabelled, chain(layers.Flatten, *dense(256, 128), head(10)), LOSS, 128, 2000
+    ),
     "CNN": Problem(cifar10, convolutions, LOSS, 64, 2000),
     "transformer": Problem(text, transformer, LOSS, 32, 1500),
 }
 FRESH = {
     "likelihood": Problem(uneven_noise, LIKELIHOOD, gaussian_likelihood, 128, 10_000),
-    "paper's network": Problem(cifar10, chain(layers.Flatten, *dense(300), head(10)), LOSS, 500, 800),
+    "paper's network": Problem(
+        cifar10, chain(layers.Flatten, *dense(300), head(10)), LOSS, 500, 800
+    ),
     "autoencoder": Problem(digits, AUTOENCODER, "mse", 128, 6000),
     "LSTM": Problem(text, lstm, LOSS, 32, 1500),
 }

@@ -1,4 +1,4 @@
-"""Run what is left of the study `race`, then race `KFAC()` with its defaults through `fit`."""
+"""Run what is left of the study `race`, then race `KFAC("momentum")` untuned through `fit`."""
 
 import os
 import subprocess
@@ -37,7 +37,7 @@ def seconds_through_fit(dataset: str, target: float, seed: int) -> float:
         started += time.perf_counter() - stopped
 
     trainer = ahf.Trainer(model)
-    trainer.compile(ahf.KFAC(), LOSS)
+    trainer.compile(ahf.KFAC("momentum"), LOSS)
     watch = keras.callbacks.LambdaCallback(on_epoch_end=evaluate)
     trainer.fit(x, y, batch_size=500, epochs=EPOCHS, callbacks=[watch], verbose=0)
     return first_reached(pd.DataFrame(rows), np.log(target), "train_seconds")

@@ -6,6 +6,7 @@ python benchmarks/step.py CASE...    any of the cases in cases.py
 
 import os
 import sys
+import time
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
@@ -14,14 +15,12 @@ import jax_baseline
 import keras
 import numpy as np
 import tensorflow as tf
-from cases import CASES, CG_ITERATIONS, LOSS, PAPER, Case
+from cases import CASES, CG_ITERATIONS, PAPER, Case
 from timing import side_by_side
 
-import adaptive_hf as ahf
 
-
-def measure(case: Case) -> tuple[list[float], float]:
-    """Return the seconds per step of all three, and how far the first solves differ."""
+def measure(case: Case) -> tuple[list[float], float, float]:
+    """Return the seconds per step of all three, how far their δ differ, and our first step's."""
     trainer, x, y = case.setup(case.batches)
     network, start = getattr(jax_baseline, case.network), trainer.model.get_weights()
     batches = list(zip(np.split(x, case.batches), np.split(y, case.batches), strict=True))
@@ -37,7 +36,9 @@ def measure(case: Case) -> tuple[list[float], float]:
             jax_baseline.solve(network, weights, *batch, case.damping, iterations)
         )
 
+    started = time.perf_counter()
     logs = trainer.train_on_batch(*batches[0], return_dict=True)
+    first_step = time.perf_counter() - started
     ours = np.concatenate(
         [(new - old).ravel() for new, old in zip(trainer.model.get_weights(), start, strict=True)]
     )
@@ -59,27 +60,14 @@ def measure(case: Case) -> tuple[list[float], float]:
     )
     if min(executed) < CG_ITERATIONS:
         sys.exit(f"CG stopped after {min(executed):g} iterations, so the times are not comparable.")
-    return [total / case.batches for total in seconds], difference
-
-
-def product_ratio(case: Case) -> float:
-    """JAX's seconds for one G v over those of `gauss_newton`. Both include the forward pass."""
-    trainer, x, y = case.setup(1)
-    ours, v = ahf.gauss_newton(trainer.model, LOSS, x, y), trainer.model.get_weights()
-    network, arguments = getattr(jax_baseline, case.network), jax.device_put((v, x, y, v))
-    tensors = list(map(tf.constant, v))
-    own, theirs = side_by_side(
-        lambda: ours(tensors),
-        lambda: jax.block_until_ready(jax_baseline.product(network, *arguments)),
-    )
-    return theirs / own
+    return [total / case.batches for total in seconds], difference, first_step
 
 
 if __name__ == "__main__":
-    print("| Case | JAX's solve | Our step | Through `fit` | Difference in δ | `gauss_newton` |")
+    print("| Case | JAX's solve | Our step | Through `fit` | Difference in δ | First step |")
     print("| --- " * 6 + "|")
     for name in sys.argv[1:] or PAPER:
-        (*ours, theirs), difference = measure(CASES[name])
+        (*ours, theirs), difference, first = measure(CASES[name])
         cells = " | ".join(f"{own * 1e3:.1f} ms, {theirs / own:.2f}×" for own in ours)
-        cells += f" | {difference:.0e} | {product_ratio(CASES[name]):.2f}×"
+        cells += f" | {difference:.0e} | {first:.1f} s"
         print(f"| {name} | {theirs * 1e3:.1f} ms | {cells} |", flush=True)
