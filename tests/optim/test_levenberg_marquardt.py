@@ -161,6 +161,35 @@ def test_several_outputs_count_with_their_loss_weights():
     assert_allclose(flat(model.get_weights()) - before, expected, atol=1e-8)
 
 
+@pytest.mark.sweep
+@pytest.mark.parametrize("name", ["convolution", "recurrence", "masked embedding", "attention"])
+def test_rows_through_other_layers_give_the_step_of_the_columns(name):
+    def attention(x):
+        return layers.LayerNormalization()(layers.MultiHeadAttention(1, 3)(x, x))
+
+    def step(solver):
+        shape, *body = {
+            "convolution": [(4, 4, 1), layers.Conv2D(2, 2), layers.MaxPool2D(), layers.Flatten()],
+            "recurrence": [(3, 2), layers.GRU(2)],
+            "masked embedding": [(3,), layers.Embedding(4, 2, mask_zero=True)],
+            "attention": [(3, 3), attention, layers.Flatten()],
+        }[name]
+        x, labels = normal(6, *shape), np.arange(6) % 3
+        if name == "masked embedding":
+            x, labels = np.arange(18).reshape(6, 3) % 4, np.arange(18).reshape(6, 3) % 3
+        node = inputs = keras.Input(shape)
+        for layer in [*body, layers.Dense(3, "softmax")]:
+            node = layer(node)
+        model = keras.Model(inputs, node)
+        model.set_weights([normal(*weight.shape) for weight in model.weights])
+        loss = "sparse_categorical_crossentropy"
+        return take_step(model, loss, x, labels, eagerly=solver == "columns", solver=solver)
+
+    (by_rows, _, route), (by_columns, _, _) = step("auto"), step("columns")
+    assert route["space"] in SPACES
+    assert_allclose(by_rows, by_columns, atol=1e-6)
+
+
 class Centred(layers.Layer):
     def call(self, x):
         return x - keras.ops.mean(x, axis=0)
@@ -242,9 +271,19 @@ def test_a_layer_copes_with_badly_scaled_inputs():
 def test_a_constraint_that_binds_gives_the_constrained_minimum():
     x = normal(20, 3) + 1
     y = x @ [1, -0.5, 2]
-    model = Curve(lambda m, b, x: x @ b[:, None], [1.0] * 3, constraint=keras.constraints.NonNeg())
-    fit(model, "mse", x, y, 25)
+    outside = [-1.0, 1.0, 1.0]
+    model = Curve(lambda m, b, x: x @ b[:, None], outside, constraint=keras.constraints.NonNeg())
+    fit(model, "mse", x, y, 25, solver="parameter")
     assert_allclose(model.b.numpy(), nnls(x, y)[0], atol=1e-7)
+
+
+def test_a_start_at_the_minimum_keeps_its_solver():
+    """There the gradient is nothing but rounding, and differs from route to route."""
+    x, y = normal(20, 3), normal(20, seed=5)
+    model = Curve(lambda m, b, x: x @ b[:, None], np.linalg.lstsq(x, y)[0])
+    step, _, route = take_step(model, "mse", x, y)
+    assert route["space"] == "parameter"
+    assert_allclose(step, 0, atol=1e-14)
 
 
 def test_a_loss_without_curvature_falls():

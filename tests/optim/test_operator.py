@@ -16,6 +16,7 @@ from small import chain, direction, mlp, normal
 import adaptive_hf as ahf
 from adaptive_hf.errors import UnsupportedError
 from adaptive_hf.optim.curvature import spectrum
+from adaptive_hf.optim.solvers import output_space
 
 pytestmark = pytest.mark.usefixtures("float64")
 X, Y, SHARES = normal(11, 3), normal(11, 2, seed=4), np.linspace(0, 2, 11)
@@ -91,6 +92,16 @@ def test_chunks_of_the_hessian_keep_added_losses_and_a_loss_that_reads_weights()
     assert_allclose(chunked, whole, rtol=1e-9)
 
 
+def test_a_product_works_inside_a_graph_and_under_a_tape():
+    model = network()
+    g, v = ahf.gauss_newton(model, "mse", X, Y), list(map(tf.constant, direction(model)))
+    assert_allclose(flat(tf.function(g, autograph=False)(v)), flat(g(v)))
+    with tf.GradientTape() as tape:
+        tape.watch(v)
+        product = g(v)
+    assert_allclose(flat(tape.gradient(product, v, output_gradients=v)), flat(product))
+
+
 def test_batches_of_many_shapes():
     model, cuts = chain((3,), layers.Dense(1, use_bias=False)), np.cumsum([1, 2, 3, 4, 5])
     x = normal(21, 3)
@@ -127,6 +138,25 @@ def test_scipy_solves_with_it_and_later_training_leaves_it_alone():
     solution, _ = cg(g.to_scipy() + aslinearoperator(np.eye(26)), np.ones(26), rtol=1e-10)
     assert_allclose(solution, np.linalg.solve(matrix + np.eye(26), np.ones(26)), atol=1e-7)
     assert_allclose(g.eigenpairs(26)[0], np.linalg.eigvalsh(matrix)[::-1], atol=1e-7)
+
+
+@pytest.mark.parametrize("convex", [True, False])
+def test_few_outputs_give_the_eigenpairs_in_their_own_space(convex, monkeypatch):
+    monkeypatch.setattr(output_space, "FEWEST_WEIGHTS", 0)
+    model, x, labels = mlp(12, (6,), 3, head="softmax"), normal(8, 12), np.arange(8) % 3
+    if convex:
+        loss = "sparse_categorical_crossentropy"
+        matrix = reference.gauss_newton(model.get_weights(), x, labels)
+    else:
+        f, j = dense.model_jacobian(model, x)
+        loss, matrix = lambda _, f: keras.ops.cos(5 * f), j.T * -25 * np.cos(5 * f) / f.size @ j
+    g = ahf.gauss_newton(model, loss, x, labels)
+    assert (g._output_space is not None) == convex
+    for k in (4, 20):  # the second reaches past G's rank
+        values, vectors = g.eigenpairs(k)
+        assert_allclose(values, np.linalg.eigvalsh(matrix)[::-1][:k], atol=1e-7)
+        assert_allclose(matrix @ vectors, vectors * values, atol=1e-7)
+        assert_allclose(vectors.T @ vectors, np.eye(k), atol=1e-9)
 
 
 def test_the_standard_errors_are_those_of_the_theory(monkeypatch):

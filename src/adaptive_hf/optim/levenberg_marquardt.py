@@ -15,7 +15,8 @@ from adaptive_hf.optim.model.objective import Objective
 from adaptive_hf.optim.model.routes import Route, agree
 from adaptive_hf.optim.second_order import SecondOrder
 from adaptive_hf.optim.solvers.by_products import Memory, flat_product
-from adaptive_hf.optim.solvers.choice import BY_ROWS, solver_for
+from adaptive_hf.optim.solvers.by_rows import witness
+from adaptive_hf.optim.solvers.choice import solver_for
 from adaptive_hf.optim.vectors import read
 from adaptive_hf.options import LevenbergMarquardtOptions
 
@@ -89,8 +90,10 @@ class LevenbergMarquardt(SecondOrder):
         trial = first_descent(solve, probe, term.scale, term.damping, options.acceleration)
 
         checksums = gradient_checksums(solver.evaluation) | {"diagonal": solver.diagonal}
-        if solver.name not in BY_ROWS:
+        if solver.witness is None:
             checksums |= {"step": trial.step, "predicted": trial.predicted}
+        else:
+            checksums |= {"witness": solver.witness}
         delta = unflatten(trial.step, objective.weights)
         return Descent(solver.evaluation, checksums, delta, solver.name, term=term, trial=trial)
 
@@ -108,14 +111,15 @@ class LevenbergMarquardt(SecondOrder):
         }
 
     def confirms(self, checksums: Logs, objectives: list[Objective]) -> bool:
-        """The rows of J show in the gradient, which is made of them. Products need a test."""
-        if "step" in checksums:
-            (objective,), step, dtype = objectives, checksums["step"], checksums["loss"].dtype
+        """Test the rows of J, or else the products on which the predicted change rests."""
+        (objective,) = objectives
+        if "witness" in checksums:
+            found, expected = checksums["witness"], witness(objective)
+        else:
+            found, step = checksums["predicted"], checksums["step"]
             slope = flatten(objective.evaluate().gradient) + flat_product(objective)(step) / 2
-            both = tf.cast([checksums["predicted"], tf.reduce_sum(slope * step)], dtype)
-            if not agree(both[:1], both[1:]):
-                return False
-        return super().confirms(checksums, objectives)
+            expected = tf.reduce_sum(slope * step)
+        return agree([found], [tf.cast(expected, objective.weights[0].dtype)])
 
     def settings_in_state(self) -> dict[str, keras.Variable]:
         return {"damping": self.damping.current} if self.built else {}

@@ -116,7 +116,9 @@ class Step:
     def _fastest_route(self, batch: Any) -> Route:
         needs, xla = self._method.needs, self._xla
         with exactly():
-            by_example = needs.by_example and examples_are_independent(self._pure.objective(batch))
+            by_example = needs.by_example and examples_are_independent(
+                self._pure.objective(batch).in_chunks(needs.chunk_size)
+            )
         if self._trainer.run_eagerly:
             return Route(sample_space=needs.sample_space, by_example=by_example)
         if len(self._programs) >= MAX_SHAPES and not (xla or by_example):

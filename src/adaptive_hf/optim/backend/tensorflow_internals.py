@@ -9,6 +9,7 @@ from typing import Any
 from unittest import mock
 
 from tensorflow.compiler.tf2xla.ops.gen_xla_ops import xla_dynamic_update_slice
+from tensorflow.python.eager import context, record
 from tensorflow.python.framework import ops
 from tensorflow.python.ops import gen_stateless_random_ops_v2
 
@@ -43,7 +44,10 @@ def random_kernels_replaced(kernels: Substitutes) -> Iterator[None]:
 
 def call_unchecked(function: Any, tensors: list[Any]) -> Any:
     """Matching the arguments of a concrete function takes as long as a small curvature product."""
-    return function._call_flat(tensors, function.captured_inputs)
+    captured, runtime = function.captured_inputs, context.context()
+    if not runtime.executing_eagerly() or record.could_possibly_record():
+        return function._call_flat(tensors, captured)
+    return runtime.call_function(function.name, [*tensors, *captured], len(function.outputs))
 
 
 def drop_ordering(graph: Any) -> None:

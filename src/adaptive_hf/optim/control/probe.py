@@ -15,10 +15,13 @@ class Probe:
     def __init__(self, objective: Objective, xla: bool) -> None:
         self._objective = objective
         self._run = self._evaluate if tf.executing_eagerly() else Compiled(self._evaluate, xla)
-        self.loss, self.outputs = self(tf.zeros_like(flatten(objective.weights)))
+        self.loss, self.outputs = self._run(objective.weights)
+        if any(variable.constraint for variable in objective.network.variables):
+            # The move that constraints force on the first weights is no step's doing.
+            self.loss, _ = self(tf.zeros_like(flatten(objective.weights)))
 
     def __call__(self, step: tf.Tensor) -> tuple[tf.Tensor, Outputs]:
-        return self._run(step)
+        return self._run(self._moved(step))
 
     def blocks(self, step: tf.Tensor) -> tf.Tensor:
         """Mark the weights that a constraint keeps from taking any of this step."""
@@ -31,8 +34,8 @@ class Probe:
         moved = self._objective.network.named(plus(weights, unflatten(step, weights)))
         return [it.constraint(weight) if it.constraint else weight for it, weight in moved]
 
-    def _evaluate(self, step: tf.Tensor) -> tuple[tf.Tensor, Outputs]:
-        objective, weights = self._objective, self._moved(step)
+    def _evaluate(self, weights: Tensors) -> tuple[tf.Tensor, Outputs]:
+        objective = self._objective
         outputs, effects = objective.network(weights)
         loss, _ = objective.output_loss(outputs, effects, weights)
         return loss + objective.penalty(weights), outputs

@@ -9,6 +9,7 @@ from adaptive_hf.optim.backend import autodiff
 from adaptive_hf.optim.curvature.output_loss import OutputLoss
 from adaptive_hf.optim.model.audit import noise
 from adaptive_hf.optim.model.batches import batch_size
+from adaptive_hf.optim.model.chunks import ChunkedNetwork
 from adaptive_hf.optim.model.network import Network
 from adaptive_hf.optim.model.objective import Objective
 from adaptive_hf.optim.model.routes import FAILURES, agree
@@ -47,7 +48,7 @@ def on_examples(network: Network, indices: tf.Tensor) -> Network:
     def take(part: tf.Tensor | None) -> tf.Tensor | None:
         return None if part is None else tf.gather(part, indices)
 
-    whole = getattr(network, "whole", network)
+    whole = network.whole if isinstance(network, ChunkedNetwork) else network
     return replace(whole, x=keras.tree.map_structure(take, network.x))
 
 

@@ -13,7 +13,7 @@ from adaptive_hf.errors import UnsupportedError
 from adaptive_hf.optim.backend.compiling import Compiled, exactly
 from adaptive_hf.optim.curvature.chunked_hessian import chunked_hessian
 from adaptive_hf.optim.curvature.products import PRODUCTS
-from adaptive_hf.optim.curvature.staged import Bound, Staged
+from adaptive_hf.optim.curvature.staged import Bound, Product, Staged
 from adaptive_hf.optim.model import audit
 from adaptive_hf.optim.model.batches import as_tensors, batch_size, shapes
 from adaptive_hf.optim.model.losses import TotalLoss
@@ -56,11 +56,25 @@ class OverData:
             audit.check_loss(self._pure.objective(first).in_chunks(chunk_size))
         self._by_shape: dict[Any, Callable[[Any], Bound]] = {}
         self._any_shape = Compiled(self._multiply, xla=False, any_shape=True)
-        self._whole = self._bound(first) if self._dataset is None else None
+        self.fixed = first, self.weights, self._state  # what a product on that batch rests on
+        self._kept = self._bound(first) if self._dataset is None else None
+
+    @property
+    def is_plain_gauss_newton(self) -> bool:
+        """Whether the matrix is Jᵀ H_L J on one batch, taken whole, and nothing more."""
+        traits, regularized = self._pure.traits, any(it.regularizer for it in self._pure.variables)
+        other_terms = traits.adds_losses or traits.loss_reads_weights or regularized
+        in_pieces = self._dataset is not None or self._chunk_size
+        return self._kind == "gauss_newton" and not (other_terms or in_pieces)
+
+    def objective(self, fixed: Any) -> Objective:
+        batch, weights, state = fixed
+        objective = self._pure.objective(batch, values=(weights, state))
+        return _scaled_up(objective, self._examples) if self._sums else objective
 
     def __call__(self, block: list[Tensors]) -> list[Tensors]:
-        if self._whole:
-            return [self._whole(v) for v in block]
+        if self._kept:
+            return [self._kept(v) for v in block]
         totals, seen = zeros_like(block), 0
         for batch in self._batches():
             product, size = self._bound(batch), batch_size(batch)
@@ -82,31 +96,27 @@ class OverData:
         if shape not in self._by_shape:
             if len(self._by_shape) >= MAX_SHAPES:
                 return partial(self._any_shape, fixed)
-            self._by_shape[shape] = self._fastest(fixed)
+            self._by_shape[shape] = self.fastest(self._multiply, fixed, audit.noise(self.weights))
         return self._by_shape[shape](fixed)
 
-    def _fastest(self, fixed: Any) -> Callable[[Any], Bound]:
+    def fastest(self, product: Product, fixed: Any, v: Tensors) -> Callable[[Any], Bound]:
         """Return the fastest route that agrees with plain, eager TensorFlow."""
-        v, size = audit.noise(self.weights), batch_size(fixed[0])
+        size = batch_size(fixed)
         with exactly():
-            expected = self._multiply(fixed, v)
+            expected = product(fixed, v)
         xla = not self._chunk_size and suits_xla(self._pure, size, second_derivatives=True)
         for with_xla in (True, False) if xla else (False,):
             with suppress(*FAILURES):
-                staged = Staged(self._multiply, fixed, v, with_xla)
+                staged = Staged(product, fixed, v, with_xla)
                 if agree(staged(fixed)(v), expected):
                     return staged
-        plain = Compiled(self._multiply, xla=False)
+        plain = Compiled(product, xla=False)
         return lambda fixed: partial(plain, fixed)
 
     def _multiply(self, fixed: Any, v: Tensors) -> Tensors:
-        batch, weights, state = fixed
-        objective = self._pure.objective(batch, values=(weights, state))
-        if self._sums:
-            objective = _scaled_up(objective, self._examples)
         chunked = self._kind == "hessian" and self._chunk_size
         product = chunked_hessian if chunked else PRODUCTS[self._kind]
-        return product(objective.in_chunks(self._chunk_size))(v)
+        return product(self.objective(fixed).in_chunks(self._chunk_size))(v)
 
 
 def _first_batch(dataset: tf.data.Dataset) -> Any:

@@ -45,7 +45,9 @@ class Rows:
             tf.transpose(blocks.eigenvectors, (0, 2, 1)), (-1, self._width)
         )
         self._compute = self._rows if tf.executing_eagerly() else Compiled(self._rows, xla)
-        self.matrix = self._stacked() if kept else None
+        self.matrix = self.diagonal = None
+        if kept:
+            self.matrix, self.diagonal = self._stacked(flatten([blocks.eigenvalues]))
 
     def sum(self, term: Term, *vectors: tf.Tensor) -> Any:
         """Add up `term(rows, *entries)` over the pieces. It must be zero for rows of zeros."""
@@ -62,16 +64,23 @@ class Rows:
         start = tf.constant(1), of_piece(tf.constant(0))
         return tf.while_loop(lambda i, _: i < self._pieces, add, start, parallel_iterations=1)[1]
 
-    def _stacked(self) -> tf.Tensor:
-        if self._pieces == 1:
-            return self._of_piece(tf.constant(0))
-        pieces = tf.map_fn(
-            self._of_piece,
-            tf.range(self._pieces),
-            fn_output_signature=tf.float64,
-            parallel_iterations=1,
+    def _stacked(self, curvatures: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Return all rows, and the diagonal of G, which is summed while a piece is in the cache."""
+
+        def append(i: tf.Tensor, pieces: tf.TensorArray, diagonal: tf.Tensor) -> tuple[Any, ...]:
+            rows, own = self._of_piece(i), tf.gather(curvatures, self._indices(i))
+            diagonal += (own[None] @ tf.square(rows))[0]
+            return i + 1, pieces.write(i, rows[: self._count - i * self._piece]), diagonal
+
+        size = length(self._objective.weights)
+        empty = tf.TensorArray(
+            tf.float64, self._pieces, infer_shape=False, element_shape=(None, size)
         )
-        return tf.reshape(pieces, (-1, length(self._objective.weights)))[: self._count]
+        start = tf.constant(0), empty, tf.zeros(size, tf.float64)
+        _, pieces, diagonal = tf.while_loop(
+            lambda i, *_: i < self._pieces, append, start, parallel_iterations=1
+        )
+        return tf.ensure_shape(pieces.concat(), (self._count, size)), diagonal
 
     def _indices(self, i: tf.Tensor) -> tf.Tensor:
         return tf.minimum(i * self._piece + tf.range(self._piece), self._count - 1)
@@ -94,6 +103,6 @@ class Rows:
 
             return flatten(autodiff.pullback(outputs, self._objective.weights).vjp(direction))
 
-        if tf.executing_eagerly():
-            return tf.stack([row(pair) for pair in zip(examples, directions, strict=True)])
+        if tf.executing_eagerly() or self._objective.traits.has_loop:  # which does not vectorise
+            return tf.map_fn(row, (examples, directions), fn_output_signature=tf.float64)
         return tf.vectorized_map(row, (examples, directions), warn=False)

@@ -5,6 +5,7 @@ import tensorflow as tf
 from adaptive_hf.optim.backend import autodiff, graphs
 from adaptive_hf.optim.curvature import noise, products
 from adaptive_hf.optim.curvature.flat import flatten
+from adaptive_hf.optim.model.chunks import ChunkedNetwork
 from adaptive_hf.optim.model.objective import Objective
 from adaptive_hf.optim.vectors import Tensors
 
@@ -20,9 +21,9 @@ def sampled_diagonal(objective: Objective, seed: tf.Tensor) -> tf.Tensor:
     root = noise.hessian_root(products.output_hessian(objective, outputs, effects), outputs)
 
     def residuals(at: Tensors) -> tuple[Tensors, None]:
-        """Of the squares that bypass the outputs."""
+        """Of the squares that bypass the outputs. A loop over chunks hides the added ones."""
         total = objective.penalty(at)
-        if objective.traits.adds_losses and not hasattr(network, "whole"):
+        if objective.traits.adds_losses and not isinstance(network, ChunkedNetwork):
             total += network(at)[0].added_loss
         if objective.traits.loss_reads_weights:
             total += objective.output_loss(products.fixed(outputs), effects, at)[0]

@@ -38,7 +38,7 @@ def eigenpairs(
         start = np.random.default_rng(seed).standard_normal(size, matrix.dtype)
         if not np.any(start := matrix @ start):
             return np.zeros(k, matrix.dtype), np.eye(size, k, dtype=matrix.dtype)
-        start /= np.abs(start).max()
+        start = start / np.abs(start).max()
         values, vectors = eigsh(matrix, k, which="LA", tol=tolerance, v0=start)
     return values[::-1][:k], vectors[:, ::-1][:, :k]
 

@@ -6,18 +6,18 @@ from typing import Any
 import tensorflow as tf
 
 from adaptive_hf.optim.backend.compiling import Compiled, exactly
+from adaptive_hf.optim.backend.layers import on_cpu
 from adaptive_hf.optim.backend.tensorflow_internals import call_unchecked, drop_ordering
 from adaptive_hf.optim.vectors import Tensors
 
-Bound = Callable[[Tensors], Tensors]
+Product = Callable[[Any, Tensors], Tensors]  # f
+Bound = Callable[[Tensors], Tensors]  # v → f(fixed, v)
 
 
 class Staged:
     """Call it with a `fixed` shaped like the first, to get v → f(fixed, v)."""
 
-    def __init__(
-        self, function: Callable[[Any, Tensors], Tensors], fixed: Any, v: Tensors, xla: bool
-    ) -> None:
+    def __init__(self, function: Product, fixed: Any, v: Tensors, xla: bool) -> None:
         count = len(_tensors(fixed))
 
         def of_tensors(*tensors: tf.Tensor) -> Tensors:
@@ -40,10 +40,9 @@ class Staged:
             kept = [*given, *self._first(*given)]
 
         def bound(v: Tensors) -> Tensors:
-            with exactly():
-                return call_unchecked(self._second, [*kept, *v])
+            return call_unchecked(self._second, [*kept, *v])
 
-        return bound
+        return bound if on_cpu() else exactly()(bound)  # only TF32 is decided this late
 
 
 def _handed_over(graph: tf.Graph, given: Tensors, varying: Tensors) -> Tensors:

@@ -29,6 +29,7 @@ class ByColumns:
     """Multiply G by each unit vector, and factorise the result. It suits a model of few weights."""
 
     name = "columns"
+    witness: tf.Tensor | None = None
 
     def __init__(self, objective: Objective, xla: bool) -> None:
         size = length(objective.weights)
@@ -50,6 +51,7 @@ class ByCG:
     """Conjugate gradient from the previous step, with D as its preconditioner."""
 
     name = "cg"
+    witness: tf.Tensor | None = None
 
     def __init__(
         self, objective: Objective, memory: Memory, options: LevenbergMarquardtOptions, xla: bool

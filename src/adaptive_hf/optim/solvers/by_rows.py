@@ -12,6 +12,7 @@ from adaptive_hf.optim.backend import autodiff
 from adaptive_hf.optim.curvature.flat import flatten, unflatten
 from adaptive_hf.optim.curvature.output_loss import Blocks, OutputLoss, decomposed
 from adaptive_hf.optim.curvature.rows import Rows
+from adaptive_hf.optim.model.audit import noise
 from adaptive_hf.optim.model.network import Effects, Outputs
 from adaptive_hf.optim.model.objective import Evaluation, Objective
 from adaptive_hf.optim.solvers.damped import Solve, Solved, exact
@@ -43,7 +44,12 @@ class LeastSquares:
         self.penalty_curvature = tf.nn.relu(flatten(penalty_hessian(ones)))  # p
         self.penalty_slope = flatten(autodiff.gradient(objective.penalty, weights))  # q
 
-        self.gradient = self.rows.sum(_transposed, self.slopes) + self.penalty_slope
+        by_outputs, self.witness = self.rows.sum(
+            lambda rows, *vectors: [_transposed(rows, u) for u in vectors],
+            self.slopes,
+            self._blocks.coordinates(noise(self._table)),
+        )
+        self.gradient = by_outputs + self.penalty_slope
         value, scope = objective.output_loss(outputs, effects, weights)
         self.evaluation = Evaluation(
             value + objective.penalty(weights),
@@ -58,13 +64,21 @@ class LeastSquares:
         return self._blocks.coordinates(self._loss.table(tensors) - self._table)
 
 
+def witness(objective: Objective) -> tf.Tensor:
+    """Return Jᵀ u for a fixed u, by backpropagation. The gradient may be too small to test J."""
+    outputs, effects, _, vjp = objective.network.linearize(objective.weights)
+    loss = OutputLoss(objective, outputs, effects)
+    table, _, untable = autodiff.pullback(lambda it: (loss.table(it.tensors), None), outputs)
+    return flatten(vjp(untable(noise(table))))
+
+
 class ByParameters:
     """Factorise G + λ D itself, which has a row for each weight."""
 
     name = "parameter"
 
     def __init__(self, terms: LeastSquares) -> None:
-        self._terms, self.evaluation = terms, terms.evaluation
+        self._terms, self.evaluation, self.witness = terms, terms.evaluation, terms.witness
         self._gram = terms.rows.sum(gram, terms.curvatures)
         self.diagonal = tf.linalg.diag_part(self._gram) + terms.penalty_curvature
 
@@ -96,13 +110,13 @@ class ByResiduals:
     name = "residual"
 
     def __init__(self, terms: LeastSquares) -> None:
-        self._terms, self.evaluation = terms, terms.evaluation
+        self._terms, self.evaluation, self.witness = terms, terms.evaluation, terms.witness
         self._j: tf.Tensor = terms.rows.matrix
         self._roots = tf.sqrt(terms.curvatures)
         self._residuals = tf.math.divide_no_nan(terms.slopes, self._roots)
         where_flat = tf.where(self._roots > 0, tf.zeros_like(terms.slopes), terms.slopes)
         self._rest = _transposed(self._j, where_flat) + terms.penalty_slope
-        self.diagonal = _transposed(tf.square(self._j), terms.curvatures) + terms.penalty_curvature
+        self.diagonal = terms.rows.diagonal + terms.penalty_curvature
 
     def scaled_by(self, scale: tf.Tensor) -> Solve:
         terms = self._terms

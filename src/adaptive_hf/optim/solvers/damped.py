@@ -26,6 +26,7 @@ class Solver(Protocol):
     name: str
     evaluation: Evaluation
     diagonal: tf.Tensor  # G's, or an estimate
+    witness: tf.Tensor | None  # what its rows of J, if it has any, make of a fixed vector
 
     def scaled_by(self, scale: tf.Tensor) -> Solve:
         """Take the diagonal of D."""

@@ -1,6 +1,7 @@
 """A model's curvature on given data, as a matrix that is known by its products."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from numbers import Integral
 from typing import Any
 
@@ -14,6 +15,7 @@ from adaptive_hf.optim.curvature import spectrum
 from adaptive_hf.optim.curvature.flat import length
 from adaptive_hf.optim.curvature.over_data import OverData
 from adaptive_hf.optim.curvature.spectrum import Density, Estimate
+from adaptive_hf.optim.solvers.output_space import OutputSpace
 from adaptive_hf.optim.vectors import Tensors
 from adaptive_hf.options import CurvatureKind, HessianFreeOptions
 
@@ -54,7 +56,8 @@ class Curvature:
                 f"`@` needs a real vector or matrix with {self.shape[1]} rows, one for each "
                 f"weight, but got {vectors.dtype} of shape {vectors.shape}."
             )
-        block = [self._tensors(self.shaped(column)) for column in np.atleast_2d(vectors.T)]
+        columns = np.atleast_2d(vectors.T).astype(self.dtype, copy=False)
+        block = [list(map(tf.constant, self.shaped(column))) for column in columns]
         results = np.empty((len(block), self.shape[0]), self.dtype)
         for result, parts in zip(results, self._products(block), strict=True):
             np.concatenate([np.asarray(part).ravel() for part in parts], out=result)
@@ -86,7 +89,8 @@ class Curvature:
         They come from SciPy's `eigsh`, to this relative `tolerance`; 0 is the dtype's precision.
         """
         _check_count("k", k, least=1, most=self.shape[0])
-        return spectrum.eigenpairs(self.to_scipy(), k, tolerance, seed)
+        found = self._output_space and self._output_space.eigenpairs(k, tolerance, seed)
+        return found or spectrum.eigenpairs(self.to_scipy(), k, tolerance, seed)
 
     def trace(self, samples: int = 100, *, seed: int = 0) -> Estimate:
         """Return the mean of zᵀA z over random signs z (Hutchinson, 1989), and its standard error.
@@ -120,6 +124,10 @@ class Curvature:
         if width is not None and not 0 < width < np.inf:
             raise ValueError(f"`width` must be positive and finite, but is {width!r}.")
         return spectrum.density(self.to_scipy(), grid, width, samples, steps, seed)
+
+    @cached_property
+    def _output_space(self) -> OutputSpace | None:
+        return OutputSpace.of(self._products)
 
     def _tensors(self, v: Sequence[Any]) -> Tensors:
         dtype = self._products.weights[0].dtype
