@@ -56,6 +56,8 @@ OWNERS = {
     "_keras_logits": lambda: keras.activations.softmax(tf.zeros((1, 2))),
     "_dtype": keras.losses.MeanSquaredError,
     "_distributed_dataset": iterator_of_fit,
+    "_call_flat": lambda: tf.function(lambda: 0).get_concrete_function(),
+    "_remove_all_control_inputs": lambda: tf.Operation,
     "_gradient_registry": lambda: tensorflow_internals.ops,
     "_registry": lambda: tensorflow_internals.ops._gradient_registry,
 }

@@ -22,7 +22,8 @@ WORDS = {
 METHOD_NAMES = {
     "momentum": "Momentum SGD",
     "hf_tuned": "HF, tuned α",
-    "kfac_eigen": "K-FAC, eigenbasis", "levenberg_marquardt": "Levenberg-Marquardt",
+    "kfac_eigen": "K-FAC, eigenbasis",
+    "levenberg_marquardt": "Levenberg-Marquardt",
 }
 # Entries of the bundled studies, each with the method that it stands for.
 NICKNAMES = {

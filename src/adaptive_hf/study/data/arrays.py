@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from adaptive_hf.errors import StudyError
-from adaptive_hf.study.data import checks, encoding, sources
+from adaptive_hf.study.data import bundled, checks, encoding, sources
 from adaptive_hf.study.data.description import describe
 from adaptive_hf.study.data.examples import SPLITS, Examples, Splits, by_content, fingerprint
 from adaptive_hf.study.data.recipe import Recipe
 from adaptive_hf.study.files import atomic
 
 HELD_OUT = 5  # a source without a test split gives one example in this many for testing
-KNOWN_SIZES = {"mnist": 60_000, "cifar10": 50_000, "cifar100": 50_000, sources.DEMO: 4_000}
+KNOWN_SIZES = {"mnist": 60_000, "cifar10": 50_000, "cifar100": 50_000, bundled.DEMO: 4_000}
 QUICK_BYTES = 2**22  # a file up to this size is read while the study is planned
 
 Summary = dict[str, Any]

@@ -13,7 +13,10 @@ CONTEXT = 64
 
 
 def read(file: File, targets: Targets) -> Source:
-    text, context = contents(file), file.context or CONTEXT
+    return windows(contents(file), file.context or CONTEXT)
+
+
+def windows(text: str, context: int) -> Source:
     if len(text) <= context:
         raise StudyError(f"its {len(text)} characters do not fill a context of {context}.")
     points = np.frombuffer(text.encode("utf-32-le"), "<u4")
@@ -22,8 +25,8 @@ def read(file: File, targets: Targets) -> Source:
     token_of[alphabet] = range(len(alphabet))
     tokens = token_of[points]
     end = (len(tokens) - 1) // context * context
-    windows = Examples(tokens[:end].reshape(-1, context), tokens[1 : end + 1].reshape(-1, context))
-    return Source({"train": windows}, {"classes": len(alphabet)})
+    cut = Examples(tokens[:end].reshape(-1, context), tokens[1 : end + 1].reshape(-1, context))
+    return Source({"train": cut}, {"classes": len(alphabet)})
 
 
 def contents(file: File) -> str:

@@ -1,4 +1,4 @@
-"""A model's loss and metrics over whole splits."""
+"""A model's loss and metrics over each split, or a fixed part of it."""
 
 import math
 from collections.abc import Callable
@@ -18,8 +18,11 @@ Load = Callable[[tf.Tensor], tuple[tf.Tensor, Any]]  # row numbers → inputs an
 class Evaluator:
     """The training loss includes the model's penalties. A held-out loss is on the data alone."""
 
-    def __init__(self, model: keras.Model, task: Task, batches: Batches, load: Load) -> None:
-        self._model, self._task, self._splits = model, task, batches.splits
+    def __init__(
+        self, model: keras.Model, task: Task, batches: Batches, load: Load, examples: int | None
+    ) -> None:
+        self._model, self._task = model, task
+        self._splits = {split: rows[:examples] for split, rows in batches.splits.items()}
         self._chunks, self._width = batches.chunks, math.prod(batches.data.shape)
         self._loaded: dict[str, list[tuple[tf.Tensor, Any]]] = {}
         self._loss = keras.losses.get(task.loss)

@@ -11,7 +11,7 @@ from adaptive_hf.study.spec.schema import Run
 
 TRAINING_CODE = (
     *("optim", "options", "study/curves"),
-    *("study/spec", "study/data", "study/tasks", "study/run"),
+    *("study/spec", "study/data", "study/tasks", "study/run", "study/suite"),
 )
 LIBRARIES = ("tensorflow", "keras", "numpy")
 CHANGED = "A study, its data or the code has changed since this command began; run it again."

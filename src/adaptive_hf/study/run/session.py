@@ -50,7 +50,9 @@ class Session:
         with self.importer:
             self._learner = _new_learner(run, batches.data)
             self.task, self._model = self._learner.task, self._learner.trainer.model
-            self._evaluator = Evaluator(self._model, self.task, batches, self._load)
+            self._evaluator = Evaluator(
+                self._model, self.task, batches, self._load, run.evaluate_on
+            )
             _check_metric(run, self._evaluator.columns)
             started = time.perf_counter()
             self._step = self._learner.trainer.new_step(load=self._load)

@@ -70,6 +70,7 @@ class Training(Strict):
     batch_size: Count = 500
     steps: Count = 1000
     evaluate_every: Count = 25
+    evaluate_on: Count | None = None  # examples of each split
     metric: Annotated[str, AfterValidator(_chooses_fairly)] = TRAINING_LOSS
     keep: list[Literal["best", "last"]] = []
 

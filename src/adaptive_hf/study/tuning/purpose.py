@@ -9,7 +9,7 @@ from adaptive_hf.study.spec.schema import Run
 Purpose = dict[str, Any]
 STATED = {
     *("task", "train_examples", "validation", "model", "dtype"),
-    *("batch_size", "steps", "metric", "target"),
+    *("batch_size", "steps", "evaluate_on", "metric", "target"),
 }
 
 

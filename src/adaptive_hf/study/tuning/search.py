@@ -13,6 +13,7 @@ from adaptive_hf.study.tuning.space import Settings, Space
 FIRST_RUNG, SECOND_RUNG = 1 / 8, 1 / 3  # as parts of a whole run
 SURVIVING_SHARE, FINALISTS = 0.4, 2
 EDGE = 0.25  # the second round reaches this far, in ranges, either side of the leader
+MOST_WIDENINGS = 6
 
 Scorer = Callable[[Settings, int], float]  # (settings, steps) → a score; lower is better
 Racer = Callable[[Settings, int], tuple[int, float, float]]  # → (steps, score, steps to the target)
@@ -71,6 +72,8 @@ def search_whole_runs(
         attempt([Trial(point, space.settings(point), round=1)])
     attempt(_first_round(space, tuning.trials - len(trials), tuning.seed))
     attempt(_second_round(space, leader(), tuning))
+    for _ in range(MOST_WIDENINGS if run.target is None else 0):
+        attempt(_beyond_an_edge(space, leader(), trials))
     leader().winner = True
     return trials
 
@@ -84,6 +87,15 @@ def _second_round(space: Space, leader: Trial, tuning: Tuning) -> list[Trial]:
     """Ignore the ranges' bounds, and so widen one whose leader lies at its edge."""
     offsets = EDGE * (2 * _points(tuning.extra_trials, len(space.axes), tuning.seed) - 1)
     return [Trial(point, space.settings(point), round=2) for point in leader.point + offsets]
+
+
+def _beyond_an_edge(space: Space, leader: Trial, trials: list[Trial]) -> list[Trial]:
+    """One trial further out, if the leader has the least or greatest value of some setting."""
+    points = np.array([trial.point for trial in trials])
+    outwards = 1.0 * (leader.point == points.max(axis=0)) - (leader.point == points.min(axis=0))
+    outwards *= [axis.may_widen for axis in space.axes.values()]
+    point = leader.point + EDGE * outwards
+    return [Trial(point, space.settings(point), round=3)] if outwards.any() else []
 
 
 def _points(count: int, dimensions: int, seed: int) -> np.ndarray:
