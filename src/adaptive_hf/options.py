@@ -64,6 +64,7 @@ class HessianFreeOptions(Options):
     damping: NonNegative = 1.0
     adapt_damping: bool = True
     cross_damping: bool = True
+    scale_damping: bool = False
     min_damping: NonNegative | None = None
     max_damping: Limit = 1e10
     cg_iterations: Annotated[int, Field(ge=1, le=100_000)] = 20
@@ -76,7 +77,7 @@ class HessianFreeOptions(Options):
     # Each remembered batch adds its own passes to the compiled step.
     curvature_memory: Annotated[int, Field(ge=1, le=32)] = 1
     curvature_decay: Annotated[float, Field(gt=0, le=1)] = 0.7
-    preconditioner: Literal["martens"] | None = None
+    preconditioner: Literal["martens", "kronecker"] | None = None
     space: Literal["auto", "parameter", "sample"] = "auto"
     chunk_size: Count | None = None
 
@@ -102,8 +103,14 @@ class HessianFreeOptions(Options):
             raise ValueError('`curvature` must be "gauss_newton" with chunk_size')
         if self.chunk_size and self.preconditioner:
             raise ValueError("`preconditioner` must be None with chunk_size")
-        if self.space == "sample" and (self.chunk_size or self.preconditioner):
-            raise ValueError('`space` cannot be "sample" with chunk_size or a preconditioner')
+        if self.scale_damping and self.preconditioner:
+            raise ValueError("`preconditioner` must be None with scale_damping, whose D is one")
+        if self.space == "sample" and (
+            self.chunk_size or self.preconditioner or self.scale_damping
+        ):
+            raise ValueError(
+                '`space` cannot be "sample" with chunk_size, a preconditioner or scale_damping'
+            )
         return self
 
 
@@ -113,6 +120,7 @@ class KFACOptions(Options):
     EIGEN_ADAM: ClassVar = {"guard": False, "average_weights": True, "damping": 1e-3, "rank": 32}
 
     solver: Literal["inverse", "eigen_adam"] = "inverse"
+    factors: Literal["sampled", "kfra"] = "sampled"
     damping: Positive = 1e-2
     step_bound: Limit = 20.0
     factor_decay: Share = 0.8

@@ -15,17 +15,17 @@ from adaptive_hf.optim.control import unseen
 
 @pytest.mark.parametrize(("space", "warm_start"), [("sample", 0.95), ("parameter", 0)])
 def test_the_floor_on_damping_is_the_curvature_that_the_next_batch_adds(float64, space, warm_start):
-    model, data = mlp(), batches(2, size=2)
+    model, data, weights = mlp(), batches(2, size=2), (1.0, 4.0)  # the second curves more
     options = {"damping": 0.01, "space": space, "warm_start": warm_start, "guard": False}
     trainer = trainer_for(model, ahf.HessianFree(learning_rate=0.0625, **options))
     points = [model.get_weights()]
-    for batch in data:
-        trainer.train_on_batch(*batch)
+    for batch, weight in zip(data, weights, strict=True):
+        trainer.train_on_batch(*batch, np.full(2, weight))
         points.append(model.get_weights())
     delta = flat(points[1]) - flat(points[0])
     own, following = (
-        delta @ reference.gauss_newton(point, *batch) @ delta / (delta @ delta)
-        for point, batch in zip(points, data, strict=False)
+        weight * delta @ reference.gauss_newton(point, *batch) @ delta / (delta @ delta)
+        for point, batch, weight in zip(points, data, weights, strict=False)
     )
     assert following > own
     expected = unseen.MARGIN * (1 - unseen.DECAY) * (following - own)
@@ -33,15 +33,15 @@ def test_the_floor_on_damping_is_the_curvature_that_the_next_batch_adds(float64,
     assert trainer.optimizer.damping.current.numpy() >= expected * (1 - 1e-6)
 
 
-@pytest.mark.parametrize(("size", "settings"), [(1, {}), (8, {"learning_rate": 1.0})])
-def test_small_batches_do_not_wreck_a_classifier(size, settings):
+@pytest.mark.parametrize("size", [1, 4])
+def test_small_batches_do_not_wreck_a_classifier(size):
     x = np.random.default_rng(0).normal(size=(512, 20)).astype("float32")
     y = (x[:, 0] * x[:, 1] > 0).astype("int32")
 
     def final_loss(**options):
         keras.utils.set_random_seed(0)
         model = keras.Sequential([keras.Input((20,)), layers.Dense(32, "tanh"), layers.Dense(2)])
-        trainer_for(model, ahf.HessianFree(**settings | options)).fit(
+        trainer_for(model, ahf.HessianFree(**options)).fit(
             x, y, batch_size=size, verbose=0
         )
         return float(cross_entropy()(y, model(x)))

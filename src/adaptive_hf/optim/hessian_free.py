@@ -8,18 +8,22 @@ import tensorflow as tf
 
 from adaptive_hf.optim.control.damping import Damping, reduction_ratio
 from adaptive_hf.optim.control.line_search import armijo
+from adaptive_hf.optim.control.units import Units
 from adaptive_hf.optim.control.unseen import Curvatures, UnseenCurvature
-from adaptive_hf.optim.method import Direction, Logs, Needs
+from adaptive_hf.optim.method import Direction, Logs, Needs, Upkeep
 from adaptive_hf.optim.model.objective import Objective
 from adaptive_hf.optim.model.routes import Route, agree
 from adaptive_hf.optim.second_order import SecondOrder
 from adaptive_hf.optim.solvers.cg import Stop
+from adaptive_hf.optim.solvers.kronecker import is_due
+from adaptive_hf.optim.solvers.kronecker_preconditioner import KroneckerPreconditioner
 from adaptive_hf.optim.solvers.system import System
 from adaptive_hf.optim.solvers.truncated_cg import TruncatedCG
 from adaptive_hf.optim.vectors import Tensors, assign, dot
 from adaptive_hf.options import HessianFreeOptions
 
 LOGS = ("damping", "rho", "cg_iterations", "cg_stop", "step_size", "guard_interventions")
+REFRESH_EVERY = 4  # steps, for D and the Kronecker factors
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,11 +83,21 @@ class HessianFree(SecondOrder):
             self.solver = TruncatedCG(self.options, variables, self.new_variable)
             crossed = self.options.crosses_batches
             self.unseen = UnseenCurvature(self.new_variable) if crossed else None
+            self.units = Units(variables, self.new_variable) if self.options.scale_damping else None
+
+    def build_for(self, model: keras.Model) -> None:
+        super().build_for(model)
+        if self.options.preconditioner == "kronecker" and not self.solver.kronecker:
+            self.solver.kronecker = KroneckerPreconditioner(model, self.new_variable)
+
+    def upkeep(self) -> Upkeep | None:
+        learns = self.units or self.solver.kronecker
+        return self._refresh if learns and is_due(int(self.iterations), REFRESH_EVERY) else None
 
     def direction(self, objectives: list[Objective], route: Route) -> Solved:
-        # b ← −∇h and A ← G + λI; δ ← PCG(b, A, ξ δ_previous, P)
+        # b ← −∇h and A ← G + λD; δ ← PCG(b, A, ξ δ_previous, P)
         damping = tf.convert_to_tensor(self.damping.current)
-        system = System.of(objectives, damping, self.options)
+        system = self._system(objectives, damping)
         space = self.solver.space(system, route.sample_space)
         solution, loss = self.solver.solve(space), space.evaluation.loss
 
@@ -121,7 +135,7 @@ class HessianFree(SecondOrder):
 
     def confirms(self, checksums: Logs, objectives: list[Objective]) -> bool:
         """CG's value of the quadratic rests on the gradient and on every product that it took."""
-        system = System.of(objectives, checksums["damping"], self.options)
+        system = self._system(objectives, checksums["damping"])
         evaluation = system.objective.evaluate()
         delta = self.solver.previous(system.objective.network.variables)
         quadratic = dot(evaluation.gradient, delta) + dot(delta, system.matrix()(delta)) / 2
@@ -149,3 +163,13 @@ class HessianFree(SecondOrder):
             "min_damping": self.damping.floor,
             "warm_start": self.solver.warm_start,
         }
+
+    def _system(self, objectives: list[Objective], damping: tf.Tensor) -> System:
+        scale = self.units.diagonal(objectives[0]) if self.units else None
+        return System.of(objectives, damping, self.options, scale)
+
+    def _refresh(self, objective: Objective, step: tf.Tensor) -> None:
+        if self.units:
+            self.units.refresh(objective, step)
+        if self.solver.kronecker:
+            self.solver.kronecker.refresh(objective, step, self.damping.current.value)

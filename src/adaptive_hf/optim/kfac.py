@@ -12,7 +12,7 @@ from adaptive_hf.optim.model.objective import Objective
 from adaptive_hf.optim.model.routes import Route
 from adaptive_hf.optim.second_order import SecondOrder
 from adaptive_hf.optim.solvers.eigen_adam import EigenAdam
-from adaptive_hf.optim.solvers.kronecker import KroneckerSolver, Solution, is_doubling
+from adaptive_hf.optim.solvers.kronecker import KroneckerSolver, Solution, is_due
 from adaptive_hf.optim.solvers.kronecker_inverse import KroneckerInverse
 from adaptive_hf.options import KFACOptions
 
@@ -73,8 +73,7 @@ class KFAC(SecondOrder):
             self.solver = SOLVERS[self.options.solver](model, self.options, self.new_variable)
 
     def upkeep(self) -> Upkeep | None:
-        step = int(self.iterations)
-        due = is_doubling(step) or step % self.options.refresh_every == 0
+        due = is_due(int(self.iterations), self.options.refresh_every)
         return self.solver.refresh if due else None
 
     def direction(self, objectives: list[Objective], route: Route) -> Solved:

@@ -5,10 +5,34 @@ import tensorflow as tf
 
 from adaptive_hf.optim.backend.keras_internals import all_layers
 from adaptive_hf.optim.backend.layers import custom_layers
-from adaptive_hf.optim.curvature.flat import flatten, length
+from adaptive_hf.optim.curvature.flat import flatten, length, unflatten
+from adaptive_hf.optim.curvature.sampled_diagonal import sampled_diagonal
 from adaptive_hf.optim.model.network import Network
+from adaptive_hf.optim.model.objective import Objective
+from adaptive_hf.optim.vectors import NewVariable, Tensors, all_finite, assign, read
 
 ALIKE = 1e3  # curvatures within this factor of the typical one are taken to have the same unit
+PEAK_DECAY = 0.5
+
+
+class Units:
+    """Algorithm 6's D, as the recent maximum of G's diagonal on occasional batches."""
+
+    def __init__(self, variables: list[keras.Variable], new_variable: NewVariable) -> None:
+        self._peaks = {id(it): new_variable(it.shape, "zeros") for it in variables}
+
+    def diagonal(self, objective: Objective) -> Tensors:
+        """A weight that has had no effect yet has no known unit."""
+        return [tf.where(it > 0, it, tf.ones_like(it)) for it in read(self._of(objective))]
+
+    def refresh(self, objective: Objective, step: tf.Tensor) -> None:
+        sampled, peaks = sampled_diagonal(objective, step), self._of(objective)
+        latest = by_units(sampled, objective.network)
+        parts = unflatten(tf.maximum(latest, PEAK_DECAY * flatten(read(peaks))), objective.weights)
+        tf.cond(all_finite([sampled, parts]), lambda: assign(peaks, parts), lambda: None)
+
+    def _of(self, objective: Objective) -> list[keras.Variable]:
+        return [self._peaks[id(variable)] for variable in objective.network.variables]
 
 
 def by_units(diagonal: tf.Tensor, network: Network) -> tf.Tensor:

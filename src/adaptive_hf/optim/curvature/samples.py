@@ -4,6 +4,7 @@ Noise of covariance H_L on the network's outputs, propagated back, gives gradien
 A is then the second moment of what a matrix multiplies, and S that of the noise at the product.
 """
 
+from collections.abc import Callable
 from contextlib import nullcontext
 from typing import NamedTuple
 
@@ -26,6 +27,10 @@ class Sample(NamedTuple):
     outputs: tf.Tensor
     reads_data: bool = False  # so training cannot change A
     rough: bool = False  # it says little about the small eigenvalues
+
+
+# (the batch, blocks, a seed) → whether the batch was finite, and a sample for each block
+Sampler = Callable[[Objective, list[Block], tf.Tensor], tuple[tf.Tensor, list[Sample]]]
 
 
 def sample(
@@ -76,13 +81,16 @@ def sample(
     return all_finite([loss, sizes]), samples
 
 
-def _from_calls(block: Block, calls: list[Call], slopes: Tensors, weights: Tensors) -> Sample:
+def input_rows(block: Block, calls: list[Call], dtype: tf.DType) -> tf.Tensor:
     """Every position that the kernel visits counts as an example (Grosse and Martens, 2016)."""
-    inputs = [call.inputs for call in calls]
-    rows = tf.concat([_kernel_inputs(block.layer, x, weights[0].dtype) for x in inputs], 0)
+    rows = tf.concat([_kernel_inputs(block.layer, call.inputs, dtype) for call in calls], 0)
+    return rows / tf.sqrt(tf.cast(tf.shape(rows)[0], dtype))
+
+
+def _from_calls(block: Block, calls: list[Call], slopes: Tensors, weights: Tensors) -> Sample:
     outputs = tf.concat([tf.reshape(slope, (-1, block.width)) for slope in slopes], 0)
-    count = tf.cast(tf.shape(rows)[0], rows.dtype)
-    return Sample(rows / tf.sqrt(count), outputs, not graphs.depends(inputs, on=weights))
+    reads_data = not graphs.depends([call.inputs for call in calls], on=weights)
+    return Sample(input_rows(block, calls, weights[0].dtype), outputs, reads_data)
 
 
 def _from_gradient(gradient: tf.Tensor) -> Sample:

@@ -14,9 +14,9 @@ import tensorflow as tf
 from adaptive_hf.optim.backend.keras_internals import all_layers
 from adaptive_hf.optim.curvature.blocks import Block, ByVariable, by_variable, partition
 from adaptive_hf.optim.curvature.eigenbasis import Axes, Eigenbasis, LeadingEigenbasis, Moments
-from adaptive_hf.optim.curvature.samples import Sample, sample
+from adaptive_hf.optim.curvature.samples import Sample
 from adaptive_hf.optim.model.objective import Evaluation, Objective
-from adaptive_hf.optim.solvers.kronecker import Solution
+from adaptive_hf.optim.solvers.kronecker import Solution, sampler_for
 from adaptive_hf.optim.vectors import NewVariable, assign
 from adaptive_hf.options import KFACOptions
 
@@ -71,7 +71,7 @@ class RotatedAdam:
 
 class EigenAdam:
     def __init__(self, model: keras.Model, options: KFACOptions, new_variable: NewVariable) -> None:
-        self._decay = options.factor_decay
+        self._decay, self._sample = options.factor_decay, sampler_for(model, options)
         self.settings = {"damping": new_variable((), options.damping)}
         self._refreshes, self._next_renewal = new_variable((), 0), new_variable((), 0)
         self.parts = [
@@ -95,7 +95,7 @@ class EigenAdam:
     def refresh(self, objective: Objective, step: tf.Tensor) -> None:
         trained = self._trained(objective)
         blocks = [part.block for part in trained]
-        finite, samples = sample(objective, blocks, seed=step, every_product=True)
+        finite, samples = self._sample(objective, blocks, step)
         tf.cond(finite, partial(self._learn, trained, samples, step), lambda: None)
 
     def _learn(self, parts: list[RotatedAdam], samples: list[Sample], step: tf.Tensor) -> None:

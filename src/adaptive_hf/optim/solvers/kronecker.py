@@ -1,12 +1,16 @@
 """What the solvers that work from Kronecker factors have in common."""
 
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import keras
 import tensorflow as tf
 
+from adaptive_hf.optim.curvature.recursion import dense_chain, recursive_sample
+from adaptive_hf.optim.curvature.samples import Sampler, sample
 from adaptive_hf.optim.model.objective import Evaluation, Objective
 from adaptive_hf.optim.vectors import Tensors
+from adaptive_hf.options import KFACOptions
 
 
 class Solution(NamedTuple):
@@ -24,6 +28,18 @@ class KroneckerSolver(Protocol):
 
     def solve(self, objective: Objective, evaluation: Evaluation, step: tf.Tensor) -> Solution:
         """Turn the gradient into a direction, and change nothing."""
+
+
+def sampler_for(model: keras.Model, options: KFACOptions) -> Sampler:
+    if options.factors == "kfra":
+        dense_chain(model)
+        return recursive_sample
+    return partial(sample, every_product=options.solver == "eigen_adam")
+
+
+def is_due(step: int, every: int) -> bool:
+    """Whether to refresh what is learnt from batches. At first it changes fastest."""
+    return is_doubling(step) or step % every == 0
 
 
 def is_doubling(step: Any) -> Any:

@@ -1,47 +1,33 @@
 """Classical K-FAC (Martens and Grosse, 2015): multiply by the damped inverses of the factors."""
 
 from functools import partial
-from typing import NamedTuple
 
 import keras
 import tensorflow as tf
 
-from adaptive_hf.optim.curvature.blocks import Block, ByVariable, by_variable, partition
-from adaptive_hf.optim.curvature.factors import Factor, new_factor
-from adaptive_hf.optim.curvature.samples import Sample, sample
+from adaptive_hf.optim.curvature.factored import Factored, divide, factor_blocks, in_training
+from adaptive_hf.optim.curvature.factors import Factor
+from adaptive_hf.optim.curvature.samples import Sample
 from adaptive_hf.optim.model.objective import Evaluation, Objective
-from adaptive_hf.optim.solvers.kronecker import Solution, is_doubling
+from adaptive_hf.optim.solvers.kronecker import Solution, is_doubling, sampler_for
 from adaptive_hf.optim.vectors import NewVariable, dot, read, scaled
 from adaptive_hf.options import KFACOptions
 
 FLAT_LAYER = 1e-2  # no S is damped as if it were smaller than this share of the largest
 
 
-class Factored(NamedTuple):
-    block: Block
-    inputs: Factor  # A
-    outputs: Factor  # S
-
-
 class KroneckerInverse:
     def __init__(self, model: keras.Model, options: KFACOptions, new_variable: NewVariable) -> None:
-        self._decay = options.factor_decay
+        self._decay, self._sample = options.factor_decay, sampler_for(model, options)
         self.settings = {
             "damping": new_variable((), options.damping),
             "step_bound": new_variable((), options.step_bound),
         }
-        factor = partial(new_factor, rank=options.rank, new_variable=new_variable)
-        self.factored = [
-            Factored(it, factor(it.height), factor(it.width)) for it in partition(model)
-        ]
+        self.factored = factor_blocks(model, options.rank, new_variable)
 
     def solve(self, objective: Objective, evaluation: Evaluation, step: tf.Tensor) -> Solution:
         """δ = −(A + γ_A I)⁻¹ ∇h (S + γ_S I)⁻¹, cut to promise at most `step_bound` losses."""
-        gradient = by_variable(objective, evaluation.gradient)
-        solved: ByVariable = {}
-        for block, inputs, outputs in self._trained(objective):
-            solved |= block.parts(outputs.solve_right(inputs.solve_left(block.matrix(gradient))))
-        natural_gradient = [solved[key] for key in gradient]
+        natural_gradient = divide(self.factored, objective, evaluation.gradient)
         # To first order, δ lowers the loss by this much, which is also its squared length under G.
         promised = dot(evaluation.gradient, natural_gradient)
         allowed = self.settings["step_bound"] * tf.abs(evaluation.loss)
@@ -50,8 +36,8 @@ class KroneckerInverse:
 
     def refresh(self, objective: Objective, step: tf.Tensor) -> None:
         """Average this batch into the factors and invert them, unless it is not finite."""
-        trained = self._trained(objective)
-        finite, samples = sample(objective, [it.block for it in trained], seed=step)
+        trained = in_training(self.factored, objective)
+        finite, samples = self._sample(objective, [it.block for it in trained], step)
         pairs = list(zip(trained, samples, strict=True))
         tf.cond(finite, partial(self._renew, pairs, step), lambda: None)
 
@@ -77,6 +63,3 @@ class KroneckerInverse:
     def _share(self, latest: Sample) -> tf.Tensor:
         """Each factor takes the root of the damping, in units of its mean eigenvalue."""
         return tf.maximum(tf.sqrt(self.settings["damping"]), float(latest.rough))
-
-    def _trained(self, objective: Objective) -> list[Factored]:
-        return [factored for factored in self.factored if factored.block.is_trained(objective)]

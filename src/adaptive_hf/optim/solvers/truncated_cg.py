@@ -1,5 +1,7 @@
 """The solver of Hessian-free optimization: a few CG iterations from the previous solution."""
 
+from functools import partial
+
 import keras
 import tensorflow as tf
 
@@ -7,6 +9,7 @@ from adaptive_hf.errors import UnsupportedError
 from adaptive_hf.optim.curvature.diagonal import martens_diagonal
 from adaptive_hf.optim.solvers.cg import Solution, conjugate_gradient
 from adaptive_hf.optim.solvers.data_layer import DataLayer
+from adaptive_hf.optim.solvers.kronecker_preconditioner import KroneckerPreconditioner
 from adaptive_hf.optim.solvers.sample_space import SampleSpace
 from adaptive_hf.optim.solvers.space import ParameterSpace, Space
 from adaptive_hf.optim.solvers.system import System
@@ -26,13 +29,18 @@ class TruncatedCG:
         self._options = options
         self.warm_start = new_variable((), options.warm_start)
         self._solution = {id(it): new_variable(it.shape, "zeros") for it in variables}
+        self.kronecker: KroneckerPreconditioner | None = None  # needs the model
 
     def space(self, system: System, allow_samples: bool) -> Space:
         """Return the space in which an iteration costs least."""
         options, objective = self._options, system.objective
         start = self._start(objective.network.variables)
+        if self.kronecker:
+            return ParameterSpace(system, start, self.kronecker.inverse(objective))
         if options.preconditioner:
             return ParameterSpace(system, start, martens_diagonal(objective, system.damping))
+        if options.scale_damping:
+            return ParameterSpace(system, start, partial(system.scaled, power=-1))
         if not allow_samples:
             return ParameterSpace(system, start)
         layer = DataLayer.find(objective)
@@ -68,8 +76,9 @@ class TruncatedCG:
         start = self._start(system.objective.network.variables)
         damped = 2 * (solution.quadratic + space.inner(space.b, solution.x))
         return (
-            tf.math.divide_no_nan(solution.start_curvature, dot(start, start)) - system.damping,
-            tf.math.divide_no_nan(damped, dot(delta, delta)) - system.damping,
+            tf.math.divide_no_nan(solution.start_curvature, dot(start, system.scaled(start)))
+            - system.damping,
+            tf.math.divide_no_nan(damped, dot(delta, system.scaled(delta))) - system.damping,
         )
 
     def previous(self, variables: list[keras.Variable]) -> Tensors:
