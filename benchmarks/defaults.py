@@ -10,18 +10,15 @@ and the exit status is then 1. `--variants` takes the other update rules in plac
 import argparse
 import os
 import sys
-from dataclasses import replace
 from functools import partial
-from itertools import islice
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.update(TF_NUM_INTRAOP_THREADS="1", TF_NUM_INTEROP_THREADS="1", OMP_NUM_THREADS="1")
 
 import keras
 import numpy as np
-from problems import Problem
-from runner import Runner
-from small_problems import SMALL
+import tensorflow as tf
+from small_problems import PROBLEMS, Data, Problem
 
 import adaptive_hf as ahf
 
@@ -38,18 +35,29 @@ VARIANTS = {
 }
 
 
-def falls(problem: Problem, optimizer: keras.Optimizer) -> np.ndarray:
-    runner = Runner(problem, optimizer)
+def falls(problem: Problem, data: Data, batch: int | str, optimizer: keras.Optimizer) -> np.ndarray:
+    """Return how far each seed's run lowers the loss over all the data."""
+    x, y = map(tf.constant, data)
+    size, model = len(x) if batch == "full" else batch, problem.model(x.shape[1:])
+    trainer = ahf.Trainer(model)
+    trainer.compile(optimizer, problem.loss)
+    step = trainer.new_step(load=lambda rows: (tf.gather(x, rows), tf.gather(y, rows)))
+    fresh_state = [variable.numpy() for variable in optimizer.variables]
+
+    def loss() -> float:
+        return float(np.mean(keras.losses.get(problem.loss)(y, model(x))))
 
     def fall(seed: int) -> float:
-        initial = []
-        steps = runner.steps(seed, prepare=lambda: initial.append(runner.loss("train")))
+        keras.utils.set_random_seed(seed)
+        model.set_weights(problem.model(x.shape[1:]).get_weights())
+        optimizer.set_weights(fresh_state)
+        initial, rng = loss(), np.random.default_rng(seed)
         try:
-            for _ in islice(steps, problem.steps):
-                pass
+            for _ in range(STEPS[batch]):
+                step(tf.constant(rng.choice(len(x), size, replace=False)))
         except FloatingPointError:
             return -np.inf
-        return initial[0] - runner.loss("train")
+        return initial - loss()
 
     return np.nan_to_num([fall(seed) for seed in SEEDS], nan=-np.inf, neginf=-np.inf)
 
@@ -57,21 +65,17 @@ def falls(problem: Problem, optimizer: keras.Optimizer) -> np.ndarray:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("--variants", action="store_true")
-    parser.add_argument("problems", nargs="*", default=list(SMALL))
+    parser.add_argument("problems", nargs="*", default=list(PROBLEMS))
     arguments = parser.parse_args()
     methods, worst = VARIANTS if arguments.variants else DEFAULTS, np.inf
     print(f"| Problem | Optimizer | {' | '.join(f'Batch {size}' for size in STEPS)} |")
     print("| --- " * (2 + len(STEPS)) + "|")
     for name in arguments.problems:
-        sized = [
-            replace(SMALL[name], batch_size=sys.maxsize if size == "full" else size, steps=steps)
-            for size, steps in STEPS.items()
-        ]
-        adams = [falls(problem, keras.optimizers.Adam()) for problem in sized]
+        problem = PROBLEMS[name]
+        train = partial(falls, problem, problem.data())
+        adams = {batch: train(batch, keras.optimizers.Adam()) for batch in STEPS}
         for label, method in methods.items():
-            shares = [
-                falls(it, method()) / abs(adam) for it, adam in zip(sized, adams, strict=True)
-            ]
+            shares = [train(batch, method()) / abs(adams[batch]) for batch in STEPS]
             cells = " | ".join(f"{np.median(it):.2f} ({it.min():.2f})" for it in shares)
             print(f"| {name} | {label} | {cells} |", flush=True)
             worst = min(worst, np.min(shares))

@@ -41,9 +41,7 @@ def test_small_batches_do_not_wreck_a_classifier(size):
     def final_loss(**options):
         keras.utils.set_random_seed(0)
         model = keras.Sequential([keras.Input((20,)), layers.Dense(32, "tanh"), layers.Dense(2)])
-        trainer_for(model, ahf.HessianFree(**options)).fit(
-            x, y, batch_size=size, verbose=0
-        )
+        trainer_for(model, ahf.HessianFree(**options)).fit(x, y, batch_size=size, verbose=0)
         return float(cross_entropy()(y, model(x)))
 
     assert final_loss() < 0.9

@@ -73,8 +73,8 @@ class KFAC(SecondOrder):
             self.solver = SOLVERS[self.options.solver](model, self.options, self.new_variable)
 
     def upkeep(self) -> Upkeep | None:
-        due = is_due(int(self.iterations), self.options.refresh_every)
-        return self.solver.refresh if due else None
+        step = int(self.iterations)
+        return self.solver.refresh if is_due(step, self.solver.interval(step)) else None
 
     def direction(self, objectives: list[Objective], route: Route) -> Solved:
         (objective,) = objectives

@@ -16,6 +16,7 @@ from adaptive_hf.optim.model.objective import Objective
 from adaptive_hf.optim.vectors import NewVariable, Tensors, assign, plus, read
 
 SPAN = 12  # the average reaches back over about the last 1/SPAN of the steps so far
+STATISTICS_SPAN = 48  # likewise; they lag behind the average, so their memory is shorter
 MEASURE_EVERY = 4  # steps between passes that renew BatchNormalization's statistics
 
 
@@ -60,7 +61,7 @@ def _renew_statistics(objective: Objective, average: Tensors, step: tf.Tensor) -
             for layer in layers:
                 stack.enter_context(patched(layer, momentum=0.0))
             of_batch = network(average)[1].state
-        span = MEASURE_EVERY * SPAN
+        span = MEASURE_EVERY * STATISTICS_SPAN
         share = span / (tf.cast(step, average[0].dtype) + span)
         changes = plus([of_batch[i] for i in positions], before, -1.0)
         return plus(before, changes, share)

@@ -24,6 +24,10 @@ class Block:
     def height(self) -> int:
         return sum(variable.shape.num_elements() for variable in self.variables) // self.width
 
+    @property
+    def is_vector(self) -> bool:
+        return self.layer is None and 1 in (self.height, self.width)
+
     def matrix(self, v: ByVariable) -> tf.Tensor:
         """A variable that has been frozen since the block was made counts as zero."""
         parts = [v[id(it)] if id(it) in v else tf.zeros_like(it) for it in self.variables]

@@ -20,43 +20,40 @@ from adaptive_hf.optim.solvers.kronecker import Solution, sampler_for
 from adaptive_hf.optim.vectors import NewVariable, assign
 from adaptive_hf.options import KFACOptions
 
-BETA_1, BETA_2 = 0.9, 0.99
+BETA_1, BETA_2 = 0.95, 0.97
+LOOK_AHEAD = 0.2  # the latest gradient's further share of a step, as in Nesterov's momentum
 WARM_UP = 30  # steps
-# The learning rate holds as it is for a layer of this many inputs, and this many predictions.
-USUAL_INPUTS, FULL_BATCH = 256, 128
-FEWEST_INPUTS = 64  # a narrower layer's steps grow no further
+FULL_BATCH = 128  # predictions; fewer take shorter steps
+# The learning rate holds as it is for a layer with this many inputs and at least this many outputs.
+USUAL_INPUTS, USUAL_OUTPUTS = 256, 64
+FASTEST, IN_A_TABLE = 2.0, 8.0  # times that rate
 # A side up to this many times `rank` is rotated whole. A convolution's cost lies elsewhere.
 WHOLE, WHOLE_IN_CONVOLUTION = 6, 18
 RENEWAL_SPACING = 1.25  # bases are renewed when the count of steps has grown by this factor
+SAMPLES_PER_DOUBLING = 16  # of the count of steps
 
 
 class RotatedAdam:
     """One block's bases, and Adam's moments in them."""
 
-    def __init__(self, block: Block, sides: list[Axes], inputs: int, new: NewVariable) -> None:
-        self.block, self.sides = block, sides
+    def __init__(self, block: Block, sides: list[Axes], rate: float, new: NewVariable) -> None:
+        self.block, self.sides, self._relative_rate = block, sides, rate
         shape = tuple(side.coordinates for side in sides)
         self.moments = [new(shape, "zeros"), new(shape, "zeros")]
-        # The more inputs a unit has, the further the same step on each moves its output.
-        self._relative_rate = (USUAL_INPUTS / max(inputs, FEWEST_INPUTS)) ** 0.5
 
-    def next_moments(self, gradient: tf.Tensor) -> Moments:
+    def step(self, gradient: tf.Tensor, damping: tf.Tensor) -> tuple[tf.Tensor, Moments]:
+        """Return the direction and the next moments."""
         for side in self.sides:
             gradient = side.into(gradient)
-        mean, mean_square = self.moments
-        return (
-            BETA_1 * mean + (1 - BETA_1) * gradient,
-            BETA_2 * mean_square + (1 - BETA_2) * gradient**2,
-        )
-
-    def direction(self, moments: Moments, damping: tf.Tensor) -> tf.Tensor:
-        """Adam's ε is a share of the block's own scale, so the loss's scale does not matter."""
-        mean, mean_square = moments
+        mean = BETA_1 * self.moments[0] + (1 - BETA_1) * gradient
+        mean_square = BETA_2 * self.moments[1] + (1 - BETA_2) * gradient**2
+        ahead = (1 - LOOK_AHEAD) * mean + LOOK_AHEAD * gradient
+        # Adam's ε is a share of the block's own scale, so the loss's scale does not matter.
         floor = damping * tf.reduce_mean(mean_square) + np.finfo(self.moments[0].dtype).tiny
-        direction = -self._relative_rate * mean * tf.math.rsqrt(mean_square + floor)
+        direction = -self._relative_rate * ahead * tf.math.rsqrt(mean_square + floor)
         for side in self.sides:
             direction = side.back(direction)
-        return direction
+        return direction, (mean, mean_square)
 
     def observe(self, latest: Sample, kept: tf.Tensor) -> None:
         for side, rows in zip(self.sides, (latest.inputs, latest.outputs), strict=True):
@@ -72,6 +69,7 @@ class RotatedAdam:
 class EigenAdam:
     def __init__(self, model: keras.Model, options: KFACOptions, new_variable: NewVariable) -> None:
         self._decay, self._sample = options.factor_decay, sampler_for(model, options)
+        self._refresh_every = options.refresh_every
         self.settings = {"damping": new_variable((), options.damping)}
         self._refreshes, self._next_renewal = new_variable((), 0), new_variable((), 0)
         self.parts = [
@@ -84,13 +82,17 @@ class EigenAdam:
         delta: ByVariable = {}
         updates, mean_squares = [], []
         for part in self._trained(objective):
-            moments = part.next_moments(part.block.matrix(gradient))
-            delta |= part.block.parts(part.direction(moments, self.settings["damping"]))
+            direction, moments = part.step(part.block.matrix(gradient), self.settings["damping"])
+            delta |= part.block.parts(direction)
             updates += [*zip(part.moments, moments, strict=True)]
             mean_squares.append(tf.reduce_mean(moments[1]))
         dtype = evaluation.loss.dtype
         length = _length(tf.cast(step + 1, dtype), tf.cast(_predictions(evaluation), dtype))
         return Solution([delta[key] for key in gradient], length, tf.add_n(mean_squares), updates)
+
+    def interval(self, step: int) -> int:
+        """The bases are renewed ever more rarely, and only a few samples before each count."""
+        return max(self._refresh_every, 2 ** step.bit_length() // (2 * SAMPLES_PER_DOUBLING))
 
     def refresh(self, objective: Objective, step: tf.Tensor) -> None:
         trained = self._trained(objective)
@@ -126,7 +128,7 @@ def _predictions(evaluation: Evaluation) -> tf.Tensor:
 
 def _length(count: tf.Tensor, predictions: tf.Tensor) -> tf.Tensor:
     """Adam's correction for starting at zero, a warm-up, and shorter steps on noisier batches."""
-    unbiased = tf.sqrt(1 - BETA_2**count) / (1 - BETA_1**count)
+    unbiased = tf.sqrt(1 - BETA_2**count) / (1 - (1 - LOOK_AHEAD) * BETA_1**count)
     return (
         unbiased * tf.minimum(count / WARM_UP, 1) * tf.sqrt(tf.minimum(predictions / FULL_BATCH, 1))
     )
@@ -137,14 +139,13 @@ def _rotated_adam(block: Block, model: keras.Model, rank: int, new: NewVariable)
     kernel = block.variables[0]
     embeddings = [it for it in all_layers(model) if isinstance(it, keras.layers.Embedding)]
     is_table = any(layer.built and layer.embeddings is kernel for layer in embeddings)
-    is_vector = block.layer is None and 1 in (block.height, block.width)
     in_convolution = isinstance(block.layer, keras.layers.Conv2D)
     widest = rank * (WHOLE_IN_CONVOLUTION if in_convolution else WHOLE) + 1  # 1 for a bias
 
     def side(axis: int, size: int) -> Axes:
         # A table's A is diagonal already. Wide raw data are mostly noise, which rotating amplifies.
         raw = is_table or (size > widest and kernel is model.trainable_variables[0])
-        if is_vector or size == 1 or (axis == 0 and raw):
+        if block.is_vector or size == 1 or (axis == 0 and raw):
             return Axes(axis, size)
         if size <= widest:
             return Eigenbasis(axis, size, new)
@@ -152,4 +153,12 @@ def _rotated_adam(block: Block, model: keras.Model, rank: int, new: NewVariable)
         return LeadingEigenbasis(axis, size, min(rank, 4 * block.height, 4 * block.width), new)
 
     sides = [side(0, block.height), side(1, block.width)]
-    return RotatedAdam(block, sides, 1 if is_table else block.height, new)
+    return RotatedAdam(block, sides, IN_A_TABLE if is_table else _relative_rate(block), new)
+
+
+def _relative_rate(block: Block) -> float:
+    """Many inputs add a step's effect up, and a few outputs have no others to make up for it."""
+    if block.is_vector:
+        return FASTEST
+    by_inputs = min((USUAL_INPUTS / block.height) ** 0.5, FASTEST)
+    return by_inputs * min(block.width / USUAL_OUTPUTS, 1) ** 0.25

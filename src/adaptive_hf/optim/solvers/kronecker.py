@@ -23,6 +23,9 @@ class Solution(NamedTuple):
 class KroneckerSolver(Protocol):
     settings: dict[str, keras.Variable]  # the options that it keeps in variables
 
+    def interval(self, step: int) -> int:
+        """Return the steps from one refresh to the next, at this point of a run."""
+
     def refresh(self, objective: Objective, step: tf.Tensor) -> None:
         """Learn the factors from this batch."""
 

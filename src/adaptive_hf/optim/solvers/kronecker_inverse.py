@@ -19,6 +19,7 @@ FLAT_LAYER = 1e-2  # no S is damped as if it were smaller than this share of the
 class KroneckerInverse:
     def __init__(self, model: keras.Model, options: KFACOptions, new_variable: NewVariable) -> None:
         self._decay, self._sample = options.factor_decay, sampler_for(model, options)
+        self._refresh_every = options.refresh_every
         self.settings = {
             "damping": new_variable((), options.damping),
             "step_bound": new_variable((), options.step_bound),
@@ -33,6 +34,9 @@ class KroneckerInverse:
         allowed = self.settings["step_bound"] * tf.abs(evaluation.loss)
         share = tf.where(promised > allowed, allowed / promised, tf.ones_like(promised))
         return Solution(scaled(-1.0, natural_gradient), share, checksum=promised, updates=[])
+
+    def interval(self, step: int) -> int:
+        return self._refresh_every
 
     def refresh(self, objective: Objective, step: tf.Tensor) -> None:
         """Average this batch into the factors and invert them, unless it is not finite."""
