@@ -7,6 +7,7 @@ min_version("9.17.3")
 
 include: "workflow/rules/common.smk"
 include: "workflow/rules/train.smk"
+include: "workflow/rules/spectrum.smk"
 include: "workflow/rules/report.smk"
 include: "workflow/rules/lecture.smk"
 include: "workflow/rules/reference.smk"

@@ -40,7 +40,7 @@ def test_steps_on_a_linear_model_match_adam_in_the_inputs_eigenbasis_with_averag
         mean, square = 0.95 * mean + 0.05 * gradient, 0.97 * square + 0.03 * gradient**2
         ahead = (0.8 * mean + 0.2 * gradient) / (1 - 0.8 * 0.95**t)
         unbiased = ahead / np.sqrt((square + 1e-3 * square.mean()) / (1 - 0.97**t))
-        # Few inputs double the rate, a quarter of a full batch halves it, and one output counts too.
+        # Few inputs double the rate, a quarter of a full batch halves it, and one output cuts it.
         theta = theta - 0.25 * 64**-0.25 * (t / 30) * basis @ unbiased
         average = average + 12 / (t + 11) * (theta - average)
     assert_allclose(weights_after(model, ahf.KFAC(learning_rate=0.25), data, "mse"), average)

@@ -134,7 +134,8 @@ def test_a_rerun_of_the_paper_stands_beside_the_reference(tmp_path):
     for name, pace in {"rerun": 1, "reference": 9}.items():
         shared = {"dataset": "cifar10", "run": {"metric": "train_loss"}}
         study(tmp_path / name, learner("hf", 1, **shared), learner("hf_adam", pace, **shared))
-    shutil.copy(REFERENCE / "ravine.csv", tmp_path / "rerun")
+    for table in ("ravine.csv", "spectrum.csv"):
+        shutil.copy(REFERENCE / table, tmp_path / "rerun")
     documents.rerun(tmp_path / "rerun", tmp_path, tmp_path / "reference")
     verdicts = re.findall(
         r"end lower on CIFAR.*?>([a-z ]*reproduced)<",

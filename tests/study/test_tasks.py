@@ -164,6 +164,38 @@ def test_averaged_weights_are_measured_and_training_goes_on_from_the_others(fold
     assert (averaged.train_loss.loc[15:] != plain.train_loss.loc[15:]).all()
 
 
+NORMALIZED = """
+import keras
+from keras import layers
+def build(shape, outputs):
+    body = [layers.Dense(4), layers.BatchNormalization(), layers.Dropout(0.2)]
+    return keras.Sequential([keras.Input(shape), *body, layers.Dense(outputs)])
+"""
+
+
+def test_averaged_weights_get_their_own_batch_normalization_statistics(folder):
+    (folder / "mine.py").write_text(NORMALIZED)
+    model = {"kind": "custom", "function": "mine:build"}
+    shared = {"dataset": save_examples("mine.npz"), "model": model, "steps": 20}
+    plain = Comparison(folder, SGD, **shared)
+    averaged = Comparison(folder, SGD | {"average": True}, **shared)
+    losses = [[row["batch_loss"] for row in it.record["curve"][1:]] for it in (plain, averaged)]
+    assert losses[0] == losses[1]
+
+    dense, normalization, *_ = averaged.kept().layers[-1].layers
+    inputs = dense(averaged.standardised(averaged.train.x)).numpy().reshape(-1, BATCH_SIZE, 4)
+    assert_allclose(normalization.moving_mean, inputs.mean(axis=(0, 1)), atol=1e-5)
+    assert_allclose(normalization.moving_variance, inputs.var(axis=1).mean(axis=0), rtol=1e-4)
+
+
+def test_evaluate_on_measures_the_first_examples_of_each_split(folder):
+    it = Comparison(folder, dataset=save_examples("mine.npz"), evaluate_on=5)
+    for split in ("train", "validation", "test"):
+        x, y = getattr(it, split)
+        expected = CROSS_ENTROPY(y[:5], it.kept()(x[:5]))
+        assert it.last[f"{split}_loss"] == pytest.approx(expected, rel=1e-4)
+
+
 def test_the_best_model_is_the_best_on_validation_and_takes_raw_inputs_though_whitened(folder):
     optimizer = {"method": "adam", "learning_rate": 1, "whiten": 0.1}
     dataset = save_examples("mine.npz", count=60)

@@ -30,6 +30,15 @@ def test_a_range_widens_when_its_leader_lies_at_the_edge():
     assert search(lambda rate, _: 1 / rate)[1]["learning_rate"] > 1.5
 
 
+def test_whole_runs_go_on_outwards_until_the_winner_is_at_no_edge():
+    def race(settings, steps):
+        return steps, abs(math.log(settings["learning_rate"] / 30)), math.inf
+
+    rows = searching.search_whole_runs(RUN, Tuning(), race)
+    (winner,) = (row.settings["learning_rate"] for row in rows if row.winner)
+    assert 10 < winner < max(row.settings["learning_rate"] for row in rows)
+
+
 def test_a_search_that_only_diverges_says_so():
     record = {"curve": [{"step": 1, "batch_loss": math.nan}], "diverged": True, "metrics": {}}
     with pytest.raises(StudyError, match="diverged; lower its ranges"):

@@ -6,7 +6,7 @@ from pathlib import Path
 from adaptive_hf.pipeline import documents, layout, reference
 from adaptive_hf.pipeline.catalog import RESERVED, Catalog, plainly
 from adaptive_hf.pipeline.launch import Launcher
-from adaptive_hf.study import digests
+from adaptive_hf.study import digests, spectrum
 from adaptive_hf.study.run import identity
 from adaptive_hf.study.spec.base import NAME
 

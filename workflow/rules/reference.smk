@@ -38,6 +38,7 @@ rule reference:
         plainly(lambda _: expand("results/opening/{dataset}.csv", dataset=openings())),
         documents.LECTURE_TABLES,
         "results/paper/ravine.csv",
+        "results/paper/spectrum.csv",
     log:
         "results/logs/reference.log",
     localrule: True

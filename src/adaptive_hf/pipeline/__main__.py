@@ -10,7 +10,7 @@ from pathlib import Path
 from adaptive_hf.command import run_command
 from adaptive_hf.pipeline import reference
 from adaptive_hf.pipeline.layout import RESULTS, SHARED_DATA, STORE, Project
-from adaptive_hf.study import data, work
+from adaptive_hf.study import data, spectrum, work
 from adaptive_hf.study.files import write_json
 from adaptive_hf.study.plan.jobs import Job
 from adaptive_hf.study.run import devices
@@ -34,6 +34,22 @@ def gather_trials(output: Path, kept: Path, *results: Path) -> None:
     for path in (output, kept):
         table.write(trials, path)
     print(f"{len(trials)} trials are in {kept}")
+
+
+def measure_spectrum(description: str, arrays: Path, output: Path) -> None:
+    with devices.claim("cpu"):
+        write_json(
+            output, list(spectrum.along_training(Job.model_validate_json(description), arrays))
+        )
+
+
+def gather_spectra(output: Path, *results: Path) -> None:
+    import pandas as pd
+
+    from adaptive_hf.analysis import tables
+
+    rows = [row for result in results for row in json.loads(result.read_text())]
+    tables.write(pd.DataFrame(rows, columns=spectrum.COLUMNS), output)
 
 
 def copy_models(folder: Path, *results: Path) -> None:
@@ -71,4 +87,5 @@ def renew_reference(root: Path) -> None:
 
 
 if __name__ == "__main__":
-    run_command(prepare, train, gather_trials, copy_models, verify, record_opening, renew_reference)
+    for_studies = (prepare, train, gather_trials, measure_spectrum, gather_spectra, copy_models)
+    run_command(*for_studies, verify, record_opening, renew_reference)

@@ -28,6 +28,6 @@ def for_folder(name: str, studies: Catalog) -> Document:
     if name == "lecture":
         return Document(LECTURE_TABLES, ["adaptive_hf.lecture", "chapter", folder])
     if name == "paper" and studies.is_bundled(name):
-        tables = [*own, f"{folder}/ravine.csv", *committed]
+        tables = [*own, f"{folder}/ravine.csv", f"{folder}/spectrum.csv", *committed]
         return Document(tables, ["adaptive_hf.report", "paper", folder, reference])
     return Document(own, ["adaptive_hf.report", "study", folder])

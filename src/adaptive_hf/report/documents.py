@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from adaptive_hf.analysis import results, tables
 from adaptive_hf.analysis.results import Panel, Results
 from adaptive_hf.analysis.searches import searches
-from adaptive_hf.report import facts, figures, style, surfaces, verdicts
+from adaptive_hf.report import facts, figures, spectrum, style, surfaces, verdicts
 from adaptive_hf.report.typeset import typeset
 
 Figures = dict[str, Figure | None]  # None where a study has nothing to show
@@ -51,10 +51,13 @@ def _replication(source: Path, folder: Path) -> dict[str, Any]:
     style.use()
     own, ravine = results.load(source), tables.read(source / "ravine.csv")
     losses = {_file_name(it): figures.progress([it], "step", "train_loss") for it in own.panels}
+    spectra = tables.read(source / "spectrum.csv")
     drawn = _overview(own) | _details(own) | losses | surfaces.ravine_figures(ravine)
+    drawn["spectrum"] = spectrum.figure(spectra)
     return {
         "study": _illustrated(own, drawn, folder / "figures") | {"loss_figures": list(losses)},
         "ravine": surfaces.ravine_facts(ravine),
+        "spectrum": spectrum.table(spectra),
     }
 
 

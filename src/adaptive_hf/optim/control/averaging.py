@@ -5,7 +5,8 @@ and no length of the run has to be known. The model's own variables hold the ave
 so whatever reads them sees it. Only the optimizer's lead over them is kept here.
 """
 
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 import keras
 import tensorflow as tf
@@ -44,22 +45,35 @@ class Averaging:
         return [self._leads[id(variable)] for variable in variables]
 
 
+def moving_statistics(model: keras.Model) -> list[keras.Variable]:
+    return [it for layer in _normalizations(model) for it in layer.non_trainable_variables]
+
+
+@contextmanager
+def forgetting_statistics(model: keras.Model) -> Iterator[None]:
+    """Let a training pass set the moving statistics to those of its own batch."""
+    with ExitStack() as stack:
+        for layer in _normalizations(model):
+            stack.enter_context(patched(layer, momentum=0.0))
+        yield
+
+
+def _normalizations(model: keras.Model) -> list[keras.Layer]:
+    kind = keras.layers.BatchNormalization
+    return [layer for layer in all_layers(model) if isinstance(layer, kind) and layer.trainable]
+
+
 def _renew_statistics(objective: Objective, average: Tensors, step: tf.Tensor) -> None:
     """BatchNormalization's statistics must be those of the average, not of the weights ahead."""
     network = objective.network
-    layers = [
-        it for it in all_layers(network.model) if isinstance(it, keras.layers.BatchNormalization)
-    ]
-    owned = {id(it) for layer in layers if layer.trainable for it in layer.non_trainable_variables}
+    owned = set(map(id, moving_statistics(network.model)))
     positions = [i for i, variable in enumerate(network.state_variables) if id(variable) in owned]
     if not positions:
         return
     before = [network.state[i] for i in positions]
 
     def measure() -> Tensors:
-        with ExitStack() as stack:
-            for layer in layers:
-                stack.enter_context(patched(layer, momentum=0.0))
+        with forgetting_statistics(network.model):
             of_batch = network(average)[1].state
         span = MEASURE_EVERY * STATISTICS_SPAN
         share = span / (tf.cast(step, average[0].dtype) + span)

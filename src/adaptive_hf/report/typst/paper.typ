@@ -59,6 +59,17 @@ reflect seeds only, not the luck of tuning.
 #results.held-out(study, "test")
 #results.traces(study)
 
+#if "spectrum" in study.figures [
+  How much of the curvature does the damping leave? Along an eigenvector of G with the eigenvalue $e$, the
+  exact damped step is the share $e slash (e + lambda)$ of Newton's. Far below λ, HF is gradient descent.
+  #plot("spectrum")[
+    The largest eigenvalues of G on the step's own batch, for the first seed on CIFAR-10. Dashed lines mark that step's λ.
+  ]
+  #tabulate(facts.spectrum)[
+    The directions left are the sum of those shares over all eigenvalues, estimated from random signs, with its standard error.
+  ]
+]
+
 = Tuning
 #results.settings(study)
 

@@ -12,6 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from adaptive_hf.errors import StudyError
+from adaptive_hf.optim.operator import Curvature, gauss_newton
 from adaptive_hf.optim.trainer import Trainer
 from adaptive_hf.optim.vectors import assign
 from adaptive_hf.study.data import Dataset
@@ -46,6 +47,7 @@ class Session:
         if run.batch_size > (examples := len(batches.splits["train"])):
             raise StudyError(f"batch_size: {run.recipe.name} allows 1 to {examples}.")
         self.batches, self._code, self.importer = batches, code, Importer(code)
+        self._batch_size = run.batch_size
         keras.utils.set_random_seed(run.seed)
         with self.importer:
             self._learner = _new_learner(run, batches.data)
@@ -88,6 +90,12 @@ class Session:
     def evaluate(self) -> dict[str, float]:
         with self._finished_weights():
             return self._evaluator()
+
+    def curvature(self, run: Run, step: int) -> Curvature:
+        """G at the current weights, on the batch of that step."""
+        return gauss_newton(
+            self._model, self.task.loss, *self._load(self.batches.indices(run, step))
+        )
 
     def weights(self) -> Arrays:
         """Those that `evaluate` measures."""
@@ -133,16 +141,17 @@ class Session:
     @contextmanager
     def _finished_weights(self) -> Iterator[None]:
         """Give the model the weights that it would have if training ended now."""
-        weights, optimizer = self._model.trainable_variables, self._learner.trainer.optimizer
-        current = [tf.identity(weight.value) for weight in weights]
-        if self._learner.average:
-            assign(weights, self._learner.average.variables)
-        elif int(optimizer.iterations):  # an optimizer's own average begins with the first step
-            optimizer.finalize_variable_values(weights)
+        variables, optimizer = self._model.variables, self._learner.trainer.optimizer
+        current = [tf.identity(variable.value) for variable in variables]
+        has_begun = int(optimizer.iterations) > 0  # an average begins with the first step
+        if has_begun and self._learner.average:
+            self._learner.average.install(self.batches, self._batch_size)
+        elif has_begun:
+            optimizer.finalize_variable_values(self._model.trainable_variables)
         try:
             yield
         finally:
-            assign(weights, current)
+            assign(variables, current)
 
 
 def _new_learner(run: Run, data: Dataset) -> Learner:
@@ -155,7 +164,7 @@ def _new_learner(run: Run, data: Dataset) -> Learner:
     trainer = Trainer(model)
     trainer.compile(optimizers.build(run.optimizer), task.loss)
     trainer.build_optimizer()
-    average = Average(model.trainable_variables) if run.optimizer.get("average") else None
+    average = Average(model) if run.optimizer.get("average") else None
     return Learner(task, trainer, average)
 
 

@@ -55,6 +55,7 @@ def search_whole_runs(
     """The same two rounds without halving, which would judge a schedule before it has decayed.
 
     The earliest arrival at the target wins, or else the best score. A trial stops once it is late.
+    A third round goes on outwards while the leader lies at an edge.
     """
     space, trials = Space(run.optimizer), list[Trial]()
 
@@ -72,7 +73,7 @@ def search_whole_runs(
         attempt([Trial(point, space.settings(point), round=1)])
     attempt(_first_round(space, tuning.trials - len(trials), tuning.seed))
     attempt(_second_round(space, leader(), tuning))
-    for _ in range(MOST_WIDENINGS if run.target is None else 0):
+    for _ in range(MOST_WIDENINGS):
         attempt(_beyond_an_edge(space, leader(), trials))
     leader().winner = True
     return trials
