@@ -7,12 +7,17 @@ baseline: adamw
 tuning: {trials: 8, extra_trials: 4}
 
 optimizers:
-  adamw:
+  adamw: &tuned
     schedule: cosine
     beta_2: 0.99
     learning_rate: {search: [1e-3, 0.03]}
     weight_decay: {search: [2e-3, 1]}
   kfac_eigen:
+  # The control: how much of a gain comes from averaging the weights, as KFAC does?
+  adamw_averaged:
+    <<: *tuned
+    method: adamw
+    average: true
 
 # Each is about 20 s of AdamW on one core. KFAC's defaults are chosen on the first four alone.
 variants:
