@@ -16,7 +16,10 @@ from adaptive_hf.optim.solvers.kronecker import KroneckerSolver, Solution, is_du
 from adaptive_hf.optim.solvers.kronecker_inverse import KroneckerInverse
 from adaptive_hf.options import KFACOptions
 
-SOLVERS = {"eigen_adam": EigenAdam, "inverse": KroneckerInverse}
+SOLVERS: dict[str, type[EigenAdam | KroneckerInverse]] = {
+    "eigen_adam": EigenAdam,
+    "inverse": KroneckerInverse,
+}
 
 
 @dataclass(frozen=True, kw_only=True)

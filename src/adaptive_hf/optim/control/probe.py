@@ -12,6 +12,8 @@ from adaptive_hf.optim.vectors import Tensors, plus
 class Probe:
     """Takes a flat δ. The weights' constraints are applied, as the update rule will apply them."""
 
+    outputs: Outputs
+
     def __init__(self, objective: Objective, xla: bool) -> None:
         self._objective = objective
         self._run = self._evaluate if tf.executing_eagerly() else Compiled(self._evaluate, xla)
