@@ -13,7 +13,7 @@ import adaptive_hf as ahf
 
 pytestmark = pytest.mark.usefixtures("float64")
 
-EXACT = {"learning_rate": 1.0, "guard": False, "cg_tolerance": 1e-10, "cg_progress": 0}
+EXACT = {"learning_rate": 1.0, "guard": False, "cg_tolerance": 1e-13, "cg_progress": 0}
 
 
 def test_a_scaled_step_solves_the_dense_system_with_d():

@@ -182,7 +182,7 @@ def test_a_layer_that_assigns_its_own_weight_trains_as_in_keras(build):
 @pytest.mark.parametrize("optimizer", [ahf.HessianFree, ahf.KFAC])
 def test_the_logged_loss_of_such_a_layer_is_that_of_its_predictions(optimizer):
     model = spectral()
-    logs = trainer_for(model, optimizer(), "mse").fit(X, Y, epochs=30, verbose=0).history
+    logs = trainer_for(model, optimizer(), "mse").fit(X, Y, epochs=60, verbose=0).history
     assert np.linalg.norm(model.layers[0].kernel, 2) < 1.2
     assert np.mean((model(X) - Y) ** 2) <= 1.5 * logs["loss"][-1] < logs["loss"][0]
 
