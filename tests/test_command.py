@@ -78,7 +78,8 @@ def test_the_tutorial_ends_with_a_ranking_a_report_and_a_model_that_predicts(use
     assert shown.endswith("Report: results/diabetes/report.html\n")
     assert all(name in shown for name in ("AdamW", "K-FAC", "sign"))
     assert len(shown.splitlines()) < 30
-    assert len(pd.read_csv(user.folder / "tuned/diabetes.csv")) == 3 * 5
+    trials = pd.read_csv(user.folder / "tuned/diabetes.csv").optimizer.value_counts()
+    assert list(trials >= 5) == [True] * 3  # more, where a leader lay at an edge
     ranking = pd.read_csv(user.folder / "results/diabetes/ranking.csv")
     errors = ranking.query("metric == 'test_rmse'").score
     assert len(errors) == 3

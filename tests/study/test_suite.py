@@ -54,5 +54,5 @@ def test_soap_whitens_a_steady_gradient():
     """In the singular vectors' basis the gradient is diagonal, and Adam takes its sign."""
     left, right = ortho_group.rvs(3, size=2, random_state=0)
     gradient = left @ np.diag([9.0, 3.0, 1.0]) @ right.T
-    before, after = (steps_of(SOAP(1, 0.5, 0.5, 1), [gradient] * count) for count in (80, 81))
+    before, after = (steps_of(SOAP(1.0, 0.5, 0.5, 1), [gradient] * count) for count in (80, 81))
     assert_allclose(before - after, left @ right.T, atol=1e-3)

@@ -192,7 +192,7 @@ def test_evaluate_on_measures_the_first_examples_of_each_split(folder):
     it = Comparison(folder, dataset=save_examples("mine.npz"), evaluate_on=5)
     for split in ("train", "validation", "test"):
         x, y = getattr(it, split)
-        expected = CROSS_ENTROPY(y[:5], it.kept()(x[:5]))
+        expected = float(CROSS_ENTROPY(y[:5], it.kept()(x[:5])))
         assert it.last[f"{split}_loss"] == pytest.approx(expected, rel=1e-4)
 
 
