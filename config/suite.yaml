@@ -7,19 +7,14 @@ baseline: adamw
 tuning: {trials: 8, extra_trials: 4}
 
 optimizers:
-  adamw: &tuned
+  adamw:
     schedule: cosine
     beta_2: 0.99
     learning_rate: {search: [1e-3, 0.03]}
     weight_decay: {search: [2e-3, 1]}
   kfac_eigen:
-  # The control: how much of a gain comes from averaging the weights, as KFAC does?
-  adamw_averaged:
-    <<: *tuned
-    method: adamw
-    average: true
 
-# Each is about 20 s of AdamW on one core. KFAC's defaults are chosen on the first four alone.
+# Each is 20 to 60 s of AdamW on one core. KFAC's defaults are chosen on the first four alone.
 variants:
   table:
     task: regression

@@ -28,7 +28,6 @@ METHOD_NAMES = {
 # Entries of the bundled studies, each with the method that it stands for.
 NICKNAMES = {
     "hf_averaged": ("hf_momentum", "averaged"),
-    "adamw_averaged": ("adamw", "averaged"),
     "adam_whitened": ("adam", "whitened"),
     "kfac_default": ("kfac", "defaults"),
 }
