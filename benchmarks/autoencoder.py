@@ -50,10 +50,10 @@ class Watch(keras.callbacks.Callback):
         self._images, self._seconds, self._started = images, seconds, time.perf_counter()
         self.errors: dict[float, float] = {}
 
-    def on_train_batch_end(self, *_: Any) -> None:
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         self.model.stop_training = time.perf_counter() - self._started > self._seconds
 
-    def on_epoch_end(self, *_: Any) -> None:
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         stopped = time.perf_counter()
         seconds = stopped - self._started
         self.errors[seconds] = error(self.model, self._images)

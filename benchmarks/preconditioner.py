@@ -51,15 +51,16 @@ class System:
         trainer = ahf.Trainer(self.model)
         trainer.compile(ahf.HessianFree("plain", 0.0, damping=DAMPING, **fixed, **options), LOSS)
         batches = [tuple(map(tf.constant, batch)) for batch in self.earlier]
-        for batch in batches[:5]:  # the factors learn from the first steps
-            trainer.train_on_batch(*batch)
+        trainer.train_on_batch(*batches[0])
+        for batch in batches[:5]:  # compiles, and the factors learn from the first steps
+            trainer.train_step(batch)
         started = time.perf_counter()
         for batch in batches:
             trainer.train_step(batch)
         seconds = (time.perf_counter() - started) / len(batches)
 
         trainer.optimizer.learning_rate = 1.0
-        trainer.train_on_batch(*self.batch)
+        trainer.train_step(tuple(map(tf.constant, self.batch)))
         delta = flat(self.model.get_weights()) - flat(self.start)
         self.model.set_weights(self.start)
         residual = self.g @ delta + DAMPING * delta + self.gradient

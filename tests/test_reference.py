@@ -77,7 +77,7 @@ def test_the_reference_is_renewed_from_the_results_or_not_at_all(tmp_path):
 
     for table in [*committed.glob("*.csv"), committed / "study.json"]:
         shutil.copy(table, results / "paper")
-    (results / "race/report.html").write_text("no table")
+    (results / "suite/report.html").write_text("no table")
     reference.renew(results, renewed)
     old, new = (
         {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.*")}

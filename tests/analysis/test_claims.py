@@ -157,7 +157,7 @@ def test_renaming_optimizers_changes_no_comparison():
     pd.testing.assert_frame_equal(claims.judge(disguised), expected, check_dtype=False)
 
 
-@pytest.mark.parametrize("name", ["", "sensitivity", "architectures", "race"])
+@pytest.mark.parametrize("name", ["", "sensitivity", "architectures", "suite"])
 def test_the_committed_tables_check_and_an_altered_one_does_not(name, tmp_path):
     gathering.check(REFERENCE / name)
     for file in ("claims.csv", "curves.csv", "study.json"):

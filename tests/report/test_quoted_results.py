@@ -8,16 +8,24 @@ import pytest
 from checkout import ROOT
 from synthetic import REFERENCE
 
-from adaptive_hf.analysis import claims, tables
-from adaptive_hf.report import race, verdicts
+from adaptive_hf.analysis import claims, results, tables
+from adaptive_hf.report import overview, verdicts
+
+
+def suite():
+    return results.load(REFERENCE / "suite").panels
 
 
 @pytest.mark.parametrize(
-    ("page", "compute", "folder", "count"),
-    [("README.md", verdicts.table, "", 7), ("docs/benchmarks.md", race.headline, "race", 3)],
+    ("page", "compute", "count"),
+    [
+        ("README.md", lambda: verdicts.table(REFERENCE), 7),
+        ("docs/benchmarks.md", lambda: overview.steps(suite()), 8),
+        ("docs/benchmarks.md", lambda: overview.test_losses(suite()), 8),
+    ],
 )
-def test_a_page_shows_the_committed_table(page, compute, folder, count):
-    _, *rows = compute(REFERENCE / folder)
+def test_a_page_shows_the_committed_table(page, compute, count):
+    _, *rows = compute()
     text = (ROOT / page).read_text().replace("**", "")
     assert len(rows) == count
     assert [row for row in rows if f"| {' | '.join(row)} |" not in text] == []
@@ -29,9 +37,9 @@ def test_the_rankings_text_needs_neither_tensorflow_nor_matplotlib():
         "from adaptive_hf.report.ranking import text; print(text(pathlib.Path(sys.argv[1])))"
     )
     printed = subprocess.check_output(
-        [sys.executable, "-c", program, REFERENCE / "race"], text=True
+        [sys.executable, "-c", program, REFERENCE / "suite"], text=True
     )
-    assert "CIFAR-10: K-FAC" in printed
+    assert "CIFAR-10, cnn: " in printed
 
 
 def test_the_protocol_states_the_rules_and_the_races_targets_as_they_are():

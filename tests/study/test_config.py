@@ -28,7 +28,7 @@ def experiment(text):
     return load(text).variants["default"]
 
 
-@pytest.mark.parametrize("name", ["architectures", "paper", "race", "sensitivity"])
+@pytest.mark.parametrize("name", ["architectures", "paper", "sensitivity", "suite"])
 def test_committed_studies_plan_to_the_settings_of_the_committed_results(name):
     results = ROOT / "report/reference" / ("" if name == "paper" else name) / "study.json"
     committed = json.loads(results.read_text())["jobs"]

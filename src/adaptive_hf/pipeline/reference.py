@@ -13,7 +13,7 @@ from adaptive_hf.study import data
 from adaptive_hf.study.plan.jobs import Job, training_jobs
 from adaptive_hf.study.spec import study_file
 
-MAIN_STUDY, CHAPTERS = "paper", ("race", "sensitivity", "architectures")
+MAIN_STUDY, CHAPTERS = "paper", ("sensitivity", "architectures", "suite")
 STUDIES = (MAIN_STUDY, *CHAPTERS)
 
 

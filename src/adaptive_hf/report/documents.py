@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from adaptive_hf.analysis import results, tables
 from adaptive_hf.analysis.results import Panel, Results
 from adaptive_hf.analysis.searches import searches
-from adaptive_hf.report import facts, figures, spectrum, style, surfaces, verdicts
+from adaptive_hf.report import facts, figures, overview, spectrum, style, surfaces, verdicts
 from adaptive_hf.report.typeset import typeset
 
 Figures = dict[str, Figure | None]  # None where a study has nothing to show
@@ -41,10 +41,18 @@ def rerun(source: Path, folder: Path, reference: Path) -> None:
 def reference(source: Path, folder: Path, lecture: dict[str, Any]) -> None:
     """The committed replication, with a chapter for each other committed study."""
     content = _replication(source, folder) | {"lecture": lecture}
-    for chapter in sorted(path.parent for path in source.glob("*/study.json")):
-        own = results.load(chapter)
-        content[chapter.name] = _illustrated(own, _overview(own), folder / "figures" / chapter.name)
-    typeset("paper", content, folder)
+    for name in ("sensitivity", "architectures"):
+        own = results.load(source / name)
+        content[name] = _illustrated(own, _overview(own), folder / "figures" / name)
+    typeset("paper", content | _suite(source / "suite", folder / "figures" / "suite"), folder)
+
+
+def _suite(source: Path, folder: Path) -> dict[str, Any]:
+    own = results.load(source)
+    return {
+        "suite": _illustrated(own, {"steps": figures.progress(own.panels, "step")}, folder),
+        "overview": {"steps": overview.steps(own.panels), "test": overview.test_losses(own.panels)},
+    }
 
 
 def _replication(source: Path, folder: Path) -> dict[str, Any]:

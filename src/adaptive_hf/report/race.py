@@ -1,13 +1,11 @@
 """A race's tables and conclusions, in words."""
 
-from pathlib import Path
 from typing import Any
 
-from adaptive_hf.analysis import race, results
+from adaptive_hf.analysis import race
 from adaptive_hf.analysis.race import Averaging, Standing
 from adaptive_hf.analysis.results import Panel
 from adaptive_hf.report import names, wording
-from adaptive_hf.report.wording import Table
 
 CLOCKS = {"steps": "per iteration", "seconds": "per second"}
 
@@ -31,25 +29,6 @@ def facts(panels: list[Panel]) -> dict[str, Any]:
         ),
         "averaging_answer": _averaging_answer(comparisons),
     }
-
-
-def headline(folder: Path, contender: str = "kfac") -> Table:
-    """One entrant of the race in `folder`, against the baseline and against whitened inputs."""
-    rows = []
-    for panel in results.load(folder).panels:
-        standings = race.standings(panel)
-        whitened = [standings[name] for name, it in panel.jobs.items() if it.optimizer.is_whitened]
-        control, own = min(whitened, key=lambda it: it.seconds), standings[contender]
-        row = {"data": names.panel(panel)}
-        for it in (standings[panel.baseline], control, own):
-            seconds = "missed in " * bool(it.misses) + f"{wording.number(it.seconds)} s"
-            row[names.optimizer(panel.jobs[it.optimizer])] = seconds
-        row["against first-order"] = wording.times(own.against_first_order)
-        row["against whitened"] = "over " * bool(control.misses) + wording.times(
-            own.against_whitened
-        )
-        rows.append(row)
-    return wording.table(rows)
 
 
 def _row(panel: Panel, standing: Standing) -> dict[str, str]:

@@ -1,7 +1,6 @@
 // The replication. The reference adds chapters from the other committed studies.
 #import "layout.typ": *
 #import "results.typ" as results
-#import "race.typ"
 #import "gradient_methods.typ": chapter
 #let study = facts.study
 #show: article.with(study.title)
@@ -93,30 +92,32 @@ reflect seeds only, not the luck of tuning.
   large gradient batch, a smaller curvature batch and Martens's preconditioner; `large_epsilon` raises
   HF+Adam's ε; and `no_guard` drops the guard, which changes nothing where it never acts. Each retunes
   the step size (for the line search, the least λ). The runs are shorter and fewer than above, so compare each variant with
-  `baseline`. Their seconds, from a shared machine, are only a rough guide.
+  `baseline`.
 ]
 #side-study("architectures")[
   The paper names convolutional and recurrent networks as future work, so it claims nothing about
   these runs. The rules below only ask whether its claims would carry over.
 ]
 
-#if "race" in facts [
-  = #facts.race.title
-  The paper counts iterations, and its conclusion proposes to reuse past curvature, in HF and in K-FAC.
-  This study tries both, and counts seconds. Its target is the lowest loss that Momentum SGD or Adam,
-  tuned and with a learning-rate schedule, reached in 50 epochs of the paper's network. It was fixed
-  before any method was tuned for it. K-FAC's first input factor amounts to whitening the data, so Adam on
-  whitened inputs is the control. The race is about fitting the training set: every such fit overfits, and
-  the fastest need not give the best test accuracy. HF's runs are cut short, and the averaged one was tuned
-  for the fewer steps that it takes, which favours it per iteration. K-FAC is by James Martens and Roger
-  Grosse, _Optimizing neural networks with Kronecker-factored approximate curvature_ (2015). Here its direction
-  goes to the Momentum rule, as in `KFAC("momentum")`, and "defaults" means that form with no tuning.
+#if "suite" in facts [
+  #let suite = facts.suite
+  = #suite.title
+  The paper's conclusion proposes to carry its idea over to K-FAC, which is by James Martens and Roger Grosse,
+  _Optimizing neural networks with Kronecker-factored approximate curvature_ (2015). The library's `KFAC()` does
+  so: it runs Adam in the eigenbasis of the Kronecker factors, and averages the weights. Here it runs untuned
+  against AdamW with warm-up and cosine decay. No control separates the gain of averaging from that of the curvature. The defaults of
+  `KFAC()` were chosen on the first four tasks, so the last four are the better guide.
+  #results.tuning(suite)
 
-  #list(..facts.race.rankings.map(it => [#it.data: #it.answer]))
-  #race.results(facts.race, folder: "race/")
-  #race.tuning(facts.race)
-  #tabulate(facts.race.settings)[The settings in the race.]
-  #tabulate(facts.race.machines)[The race's hardware, versions and commit.]
+  #tabulate(facts.overview.steps)[
+    AdamW's steps to its best validation loss, and how many times fewer K-FAC needs to reach it, over
+    #count(suite.seeds, "paired seed"). A step of K-FAC costs more than one of AdamW.
+  ]
+  #plot("suite/steps")[Validation loss against iterations. #results.bands(suite)]
+  #tabulate(facts.overview.test)[Test loss, at each run's best evaluation by the validation loss.]
+  #tabulate(suite.setup)[What was trained in the suite.]
+  #tabulate(suite.settings)[The settings in the suite.]
+  #tabulate(suite.machines)[The suite's hardware, versions and commit.]
 ]
 
 #if "lecture" in facts [
