@@ -39,7 +39,7 @@ def test_the_rankings_text_needs_neither_tensorflow_nor_matplotlib():
     printed = subprocess.check_output(
         [sys.executable, "-c", program, REFERENCE / "suite"], text=True
     )
-    assert "CIFAR-10, cnn: " in printed
+    assert "mnist, autoencoder: K-FAC" in printed
 
 
 def test_the_protocol_states_the_rules_and_the_races_targets_as_they_are():
