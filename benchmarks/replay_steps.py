@@ -5,11 +5,8 @@
 Needs only JAX and NumPy. The exit status is 1 if a step differs from the exported result.
 """
 
-import os
 import sys
 from pathlib import Path
-
-os.environ.setdefault("NVIDIA_TF32_OVERRIDE", "0")
 
 import jax
 import jax.extend
@@ -43,6 +40,10 @@ def replay(path: Path) -> bool:
     iterations, *result = map(np.asarray, step())
     expected = moved(group("output")[1:])
     error = np.linalg.norm(moved(result) - expected) / np.linalg.norm(expected)
+    checked = f"{path.stem} on {device.device_kind}: off by {error:.0e}"
+    if not iterations:  # K-FAC, which has no twin in JAX
+        print(f"{checked}; {side_by_side(step)[0] * 1e3:.2f} ms")
+        return bool(error < TOLERANCE)
     network, damping = getattr(jax_baseline, saved["network"].item()), float(saved["damping"])
     ours, theirs = side_by_side(
         step,
@@ -51,7 +52,7 @@ def replay(path: Path) -> bool:
         ),
     )
     print(
-        f"{path.stem} on {device.device_kind}: off by {error:.0e}; {iterations:g} CG iterations; "
+        f"{checked}; {iterations:g} CG iterations; "
         f"{ours * 1e3:.2f} ms against {theirs * 1e3:.2f} ms, {theirs / ours:.1f}×"
     )
     return bool(error < TOLERANCE)
