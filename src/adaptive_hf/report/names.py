@@ -112,7 +112,8 @@ def _kind(spec: Optimizer) -> str:
 
 def _function(spec: dict[str, Any]) -> str:
     arguments = _pairs(spec.get("arguments", {}))
-    return spec["function"] + (f" with {arguments}" if arguments else "")
+    name: str = spec["function"].rpartition(".")[2]  # a whole dotted path overflows its column
+    return name + (f" with {arguments}" if arguments else "")
 
 
 def _pairs(values: dict[str, Any]) -> str:
