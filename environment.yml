@@ -2,7 +2,7 @@
 name: adaptive-hf
 channels: [conda-forge, nodefaults]
 dependencies:
-  - python=3.11
+  - python=3.14
   - pip
   - pip:
       - -r requirements.lock

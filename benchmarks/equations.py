@@ -102,7 +102,7 @@ def lbfgs(model, inputs, targets, watch: Watch) -> None:
     def compiled(flat, inputs, targets):
         with tf.GradientTape() as tape:
             tape.watch(flat)
-            weights = list(map(tf.reshape, tf.split(flat, sizes), shapes))
+            weights = list(map(tf.reshape, tf.split(flat, sizes), shapes, strict=True))
             loss = tf.reduce_mean((model.stateless_call(weights, [], inputs)[0] - targets) ** 2)
         return loss, tape.gradient(loss, flat)
 
@@ -110,7 +110,8 @@ def lbfgs(model, inputs, targets, watch: Watch) -> None:
         return [part.numpy() for part in compiled(flat, inputs, targets)]
 
     def look(flat):
-        if not watch.allows(list(map(np.reshape, np.split(flat, np.cumsum(sizes)[:-1]), shapes))):
+        parts = np.split(flat, np.cumsum(sizes)[:-1])
+        if not watch.allows(list(map(np.reshape, parts, shapes, strict=True))):
             raise StopIteration
 
     flat = np.concatenate([np.ravel(variable) for variable in model.trainable_variables])

@@ -134,6 +134,16 @@ def test_a_mistake_stops_snakemake_before_any_job(checkout):
     assert output.strip().splitlines()[-1].startswith("error: config/mine.yaml")
 
 
+def test_a_tensorflow_that_fails_to_import_is_named_as_the_cause(tmp_path):
+    broken = Checkout(tmp_path)
+    (broken.path / "src/tensorflow.py").write_text("raise AttributeError('built for old NumPy')")
+    (broken.path / "config/mine.yaml").write_text(STUDY)
+    (broken.path / "my_model.py").write_text(MODEL)
+    save_data(broken, 0)
+    command = "from adaptive_hf.cli import main; main()"
+    assert "built for old NumPy" in broken.python("-c", command, "run", "mine", succeeds=False)
+
+
 def test_a_study_named_like_a_rule_is_pointed_out(checkout):
     (clash := checkout.path / "config/train.yaml").write_text(STUDY)
     output = checkout.snakemake("mine", "--dry-run")

@@ -21,7 +21,7 @@ class Project:
     root: Path
 
     @classmethod
-    def installed(cls) -> "Project":
+    def installed(cls) -> Project:
         package = Path(__file__).parents[1]
         in_wheel = package / "project"
         return cls(in_wheel if in_wheel.exists() else package.parents[1])

@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
@@ -12,7 +13,6 @@ NEEDED = ("adaptive_hf.study.run.sessions", "adaptive_hf.study.work", "adaptive_
 # TensorFlow and Keras import these if they can, for converters and wrappers that no job uses.
 UNNEEDED = ("jax", "sklearn")
 
-# A job imports whatever failed here again, and reports that in its own log.
 with Path(os.devnull).open("w") as nowhere:
     for stream in (sys.stdout, sys.stderr):
         os.dup2(nowhere.fileno(), stream.fileno())
@@ -22,11 +22,10 @@ identity.of_training_code()  # before the code is read, so that a later edit is 
 
 gc.disable()  # imports leave little garbage, and looking for it is a sixth of their time
 sys.modules.update(dict.fromkeys(UNNEEDED))  # type: ignore[arg-type]  # None makes an import fail
-try:
+with suppress(Exception):  # a job imports whatever failed here again, and reports it in its log
     for module in NEEDED:
         import_module(module)
-finally:
-    for module in UNNEEDED:
-        del sys.modules[module]
-    gc.freeze()
-    gc.enable()
+for module in UNNEEDED:
+    del sys.modules[module]
+gc.freeze()
+gc.enable()

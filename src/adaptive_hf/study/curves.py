@@ -24,17 +24,17 @@ def as_loss(value: float, direction: str) -> float:
     return -value if direction == "max" else value
 
 
-def log_losses(curve: "pd.DataFrame") -> np.ndarray:
+def log_losses(curve: pd.DataFrame) -> np.ndarray:
     return _logarithm(curve.train_loss.to_numpy())
 
 
-def first_reached(curve: "pd.DataFrame", log_target: float, clock: str = "step") -> float:
+def first_reached(curve: pd.DataFrame, log_target: float, clock: str = "step") -> float:
     """When the log loss first falls to the target, interpolated; infinity for a miss."""
     return _first_below(curve, log_losses(curve), log_target, clock)
 
 
 def arrival(
-    curve: "pd.DataFrame", column: str, target: float, direction: str, clock: str = "step"
+    curve: pd.DataFrame, column: str, target: float, direction: str, clock: str = "step"
 ) -> float:
     """When a column first reaches the target, interpolated; infinity for a miss.
 
@@ -52,7 +52,7 @@ def _logarithm(losses: np.ndarray) -> np.ndarray:
     return np.log(np.maximum(losses, SMALLEST_LOSS))
 
 
-def _first_below(curve: "pd.DataFrame", values: np.ndarray, target: float, clock: str) -> float:
+def _first_below(curve: pd.DataFrame, values: np.ndarray, target: float, clock: str) -> float:
     times, reached = curve[clock].to_numpy(), np.flatnonzero(values <= target)
     if curve.diverged.any() or not len(reached):
         return np.inf

@@ -40,7 +40,7 @@ def along_training(job: Job, arrays: Path) -> Iterator[dict[str, Any]]:
                     yield job.labels | facts | {"rank": rank, "eigenvalue": float(value)}
 
 
-def directions_left(g: "Curvature", damping: float) -> tuple[float, float]:
+def directions_left(g: Curvature, damping: float) -> tuple[float, float]:
     """Estimate the trace of (G + λI)⁻¹G by random signs, and its standard error.
 
     An eigenvalue e adds e / (e + λ): the share of Newton's step that the damping leaves it.

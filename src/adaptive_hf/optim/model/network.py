@@ -77,7 +77,7 @@ class Network:
         with unrolled(self.model):
             return autodiff.squares_product(lambda at: self(at)[0].added_loss, weights)
 
-    def settled(self, weights: Tensors) -> tuple["Network", Tensors]:
+    def settled(self, weights: Tensors) -> tuple[Network, Tensors]:
         """Return the weights as the layers' own assignments leave them, and their network."""
         assignments = self(weights)[1].scope.assignments
         histories = {

@@ -69,14 +69,14 @@ class Objective:
         ]
         return sum(terms, tf.zeros((), weights[0].dtype))
 
-    def first(self, count: int) -> "Objective":
+    def first(self, count: int) -> Objective:
         """Return the objective on the batch's first examples."""
         data = self.network.x, self.y, self.sample_weight
         check_one_row_per_example(data, "curvature_batch_size")
         x, y, sample_weight = rows(data, 0, count)
         return replace(self, network=replace(self.network, x=x), y=y, sample_weight=sample_weight)
 
-    def in_chunks(self, size: int | None) -> "Objective":
+    def in_chunks(self, size: int | None) -> Objective:
         if size is None:
             return self
         return replace(self, network=ChunkedNetwork(**vars(self.network), chunk_size=size))

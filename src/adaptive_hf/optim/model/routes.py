@@ -25,7 +25,7 @@ class Route:
     any_shape: bool = False  # one trace serves batches of every size and length
     by_example: bool = False  # the model may be run on one example at a time
 
-    def slower(self) -> "Route | None":
+    def slower(self) -> Route | None:
         """Return this route with one shortcut fewer, or None for the plain route."""
         for shortcut in ("forward_mode", "xla", "sample_space", "any_shape", "by_example"):
             if getattr(self, shortcut):

@@ -23,7 +23,7 @@ class DataLayer:
     variables: list[keras.Variable]  # the whole model's
 
     @classmethod
-    def find(cls, objective: Objective) -> "DataLayer | None":
+    def find(cls, objective: Objective) -> DataLayer | None:
         """Return the largest unregularized Dense layer whose inputs depend on no weight.
 
         It must run once, on a matrix, outside any loop. Its weights must reach the loss only

@@ -48,7 +48,7 @@ class OutputSpace:
         self._matrix = LinearOperator((size, size), flat_product, dtype=dtype)
 
     @classmethod
-    def of(cls, products: OverData) -> "OutputSpace | None":
+    def of(cls, products: OverData) -> OutputSpace | None:
         """Return None unless G has this form, and it pays."""
         weights = length(products.weights)
         if weights < FEWEST_WEIGHTS or not products.is_plain_gauss_newton:

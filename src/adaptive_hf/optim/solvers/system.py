@@ -33,7 +33,7 @@ class System:
         damping: tf.Tensor,
         options: HessianFreeOptions,
         scale: Tensors | None = None,
-    ) -> "System":
+    ) -> System:
         """`objectives` are those of the latest batches, the newest first."""
         shares = [options.curvature_decay**age for age in range(len(objectives))]
         batches = [

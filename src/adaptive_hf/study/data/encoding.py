@@ -55,6 +55,6 @@ def _narrowest(arrays: list[np.ndarray]) -> list[np.ndarray]:
     for dtype in (np.uint8, np.float32):
         with np.errstate(over="ignore", invalid="ignore"):
             narrow = [array.astype(dtype, copy=False) for array in arrays]
-        if all(map(np.array_equal, narrow, arrays)):
+        if all(map(np.array_equal, narrow, arrays, strict=True)):
             return narrow
     return [array.astype(np.float64, copy=False) for array in arrays]

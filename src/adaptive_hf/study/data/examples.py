@@ -17,7 +17,7 @@ class Examples(NamedTuple):
     x: np.ndarray
     y: np.ndarray
 
-    def take(self, rows: slice | list[int]) -> "Examples":
+    def take(self, rows: slice | list[int]) -> Examples:
         return Examples(self.x[rows], self.y[rows])
 
 

@@ -57,7 +57,7 @@ def standardised(path: Path, train_examples: int | None = None, dtype: str = "fl
     else:
         ys = [y.astype(np.int32) for y in ys]
 
-    splits = dict(zip(given, map(Examples, xs, ys), strict=True))
+    splits = dict(zip(given, map(Examples, xs, ys, strict=True), strict=True))
     outputs = summary.get("classes") or train.y.shape[1]
     moments = centre, spread, target_mean, target_spread
     return Dataset(splits, outputs, summary["pixels"], mean, scale, *moments)

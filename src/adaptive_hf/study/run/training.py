@@ -74,7 +74,7 @@ def _finished(run: Run, record: Record) -> bool:
 class _Training:
     """Extends a record. A checkpoint holds the session's state, and then the best weights."""
 
-    def __init__(self, run: Run, session: "Session", slot: Slot, record: Record) -> None:
+    def __init__(self, run: Run, session: Session, slot: Slot, record: Record) -> None:
         self._run, self._session, self._slot, self._record = run, session, slot, record
         self._curve: list[Row] = record["curve"]
         self._best_weights: list[np.ndarray] = []

@@ -150,7 +150,7 @@ def _imports(text: bytes) -> Iterator[str]:
     """Yield the top-level names that a source imports, in functions too."""
     try:
         tree = ast.parse(text)
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         return  # importing it says what is wrong
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
