@@ -30,13 +30,19 @@ REFUSED_BEHIND_WEIGHTS = {
 REFUSED_LOSSES = {"CTC"}
 # Their gradient is a stand-in for the true one, so its differences are no reference for Hv.
 SURROGATE_GRADIENT = {"TernaryDense", "RandomHue", "RandomSaturation"}
+# The effects that it draws make its gradient jump, so differences are no reference for Hv either.
+JUMPY = {"AugMix"}
+# Not convex, but too slightly for the probe to notice, so a step uses H_L itself.
+NEARLY_CONVEX = {"BinaryFocalCrossentropy"}
 # These add to the loss or assign a weight, which the reference does not follow. See their tests.
 TESTED_APART = {"ActivityRegularization", "SpectralNormalization"}
+STEP_AND_TOLERANCE = {False: (1e-6, 1e-5), True: (1e-3, 5e-3)}  # by whether a layer is float32
 
 
 class Reference:
-    def __init__(self, model, x):
-        self.model, self.x = model, tf.convert_to_tensor(x)
+    def __init__(self, model, x, traced=False):
+        self.call = tf.function(model.stateless_call) if traced else model.stateless_call
+        self.x = tf.convert_to_tensor(x)
         self.state = [tf.constant(it.numpy()) for it in model.non_trainable_variables]
         self.start = [variable.numpy() for variable in model.trainable_variables]
 
@@ -44,11 +50,17 @@ class Reference:
         weights = [tf.constant(part, self.start[0].dtype) for part in shaped(theta, self.start)]
         with tf.GradientTape(persistent=True) as tape:
             tape.watch(weights)
-            outputs, _ = self.model.stateless_call(weights, self.state, self.x, training=True)
+            outputs, _ = self.call(weights, self.state, self.x, training=True)
             entries = tf.unstack(tf.reshape(outputs, [-1]))
         rows = [tape.gradient(entry, weights, unconnected_gradients="zero") for entry in entries]
         j = np.array([flat([*map(tf.convert_to_tensor, row)]) for row in rows], "float64")
         return outputs.numpy().astype("float64"), j
+
+    def factors(self, slope, step):
+        """Return the outputs, J and H_L at the start."""
+        outputs, j = self.outputs_and_jacobian(flat(self.start))
+        h = dense.jacobian(lambda f: slope(f.reshape(outputs.shape)), outputs.ravel(), step)
+        return outputs, j, h
 
     def gradient(self, theta, slope):
         outputs, j = self.outputs_and_jacobian(theta)
@@ -60,28 +72,33 @@ def assert_close(found, expected, tolerance):
     assert_allclose(flat(found), expected, atol=tolerance * np.abs(expected).max())
 
 
-def assert_curvature(model, twin, loss, x, y, slope, rounded=False, smooth=True):
-    """`slope` is the loss's gradient in the outputs of `twin`, which has the model's weights."""
-    step, tolerance = (1e-3, 5e-3) if rounded else (1e-6, 1e-5)
-    reference, v = Reference(twin, x), direction(model)
-    theta = flat(reference.start)
-    outputs, j = reference.outputs_and_jacobian(theta)
-    loss_hessian = dense.jacobian(lambda f: slope(f.reshape(outputs.shape)), outputs.ravel(), step)
-    g = j.T @ loss_hessian @ j
-    convex = np.linalg.eigvalsh(loss_hessian).min() > -1e-3 * np.abs(loss_hessian).max() - 1e-9
+def assert_products(model, reference, loss, y, slope, rounded=False, smooth=True):
+    """`slope` is the loss's gradient in the outputs of `reference`, which has the same weights."""
+    step, tolerance = STEP_AND_TOLERANCE[rounded]
+    x, theta, v = reference.x, flat(reference.start), direction(model)
+    _, j, loss_hessian = reference.factors(slope, step)
+    expected = j.T @ loss_hessian @ j @ flat(v)
     found = ahf.gauss_newton(model, loss, x, y)(v)
-    assert_allclose(flat(found), g @ flat(v), atol=tolerance * np.abs(g @ flat(v)).max() + 1e-9)
+    assert_allclose(flat(found), expected, atol=tolerance * np.abs(expected).max() + 1e-9)
     if smooth:
         ahead, behind = (reference.gradient(theta + s * flat(v), slope) for s in (step, -step))
         assert_close(ahf.hessian(model, loss, x, y)(v), (ahead - behind) / (2 * step), tolerance)
 
-    # CG's first iterate is the best point along the gradient.
-    if not convex:
-        g = j.T @ np.diag(np.abs(np.diag(loss_hessian))) @ j
-    b, damping = -reference.gradient(theta, slope), 1 + np.abs(g).sum(axis=1).max()
+
+def assert_step(model, reference, loss, y, slope, rounded=False, probed=True):
+    """CG's first iterate is the best point along the gradient."""
+    step, tolerance = STEP_AND_TOLERANCE[rounded]
+    outputs, j, loss_hessian = reference.factors(slope, step)
+    convex = np.linalg.eigvalsh(loss_hessian).min() > -1e-3 * np.abs(loss_hessian).max() - 1e-9
+    if probed and not convex:
+        column = np.arange(outputs.size) % outputs.shape[-1]
+        sums = (loss_hessian * (column[:, None] == column)).sum(axis=1)
+        loss_hessian = np.diag(np.abs(sums))  # its diagonal, unless the loss couples examples
+    g, b = j.T @ loss_hessian @ j, -j.T @ slope(outputs).ravel()
+    damping = 1 + np.abs(g).sum(axis=1).max()
     optimizer = ahf.HessianFree("plain", 1.0, cg_iterations=1, damping=damping, guard=False)
-    trainer_for(model, optimizer, loss).train_on_batch(x, y)
-    moved = flat([variable.numpy() for variable in model.trainable_variables]) - theta
+    trainer_for(model, optimizer, loss).train_on_batch(reference.x, y)
+    moved = flat([it.numpy() for it in model.trainable_variables]) - flat(reference.start)
     assert_close([moved], b * (b @ b) / (b @ g @ b + damping * b @ b), tolerance)
 
 
@@ -101,8 +118,14 @@ def test_layer(name):
         with pytest.raises(ValueError, match=f"second derivative of '.*' \\({name}\\)"):
             trainer_for(model, loss="mse").train_on_batch(x, y)
     model, x = catalogue.model_with(name, first=name in REFUSED_BEHIND_WEIGHTS)
-    rounded, smooth = name in catalogue.SINGLE_PRECISION, name not in SURROGATE_GRADIENT
-    assert_curvature(model, model, "mse", x, y, lambda f: 2 * (f - y) / y.size, rounded, smooth)
+    rounded, smooth = name in catalogue.SINGLE_PRECISION, name not in SURROGATE_GRADIENT | JUMPY
+
+    def slope(outputs):
+        return 2 * (outputs - y) / y.size
+
+    assert_products(model, Reference(model, x), "mse", y, slope, rounded, smooth)
+    # Keras gives AugMix other random numbers in a graph, where a step runs, than eagerly.
+    assert_step(model, Reference(model, x, traced=name == "AugMix"), "mse", y, slope, rounded)
 
 
 def test_spectral_normalization_has_the_curvature_of_its_normalized_kernel():
@@ -146,7 +169,8 @@ def test_loss(name):
             value = loss(y, predictions)
         return tape.gradient(value, outputs).numpy()
 
-    assert_curvature(model, twin, loss, x, y, slope)
+    assert_products(model, Reference(twin, x), loss, y, slope)
+    assert_step(model, Reference(twin, x), loss, y, slope, probed=name not in NEARLY_CONVEX)
 
 
 def test_the_docs_list_what_the_sweep_refuses():
@@ -157,6 +181,7 @@ def test_the_docs_list_what_the_sweep_refuses():
 
     assert named_in("Layers that warp") == REFUSED_BEHIND_WEIGHTS
     assert named_in("Layers whose gradient") == SURROGATE_GRADIENT
+    assert named_in("Layers that jump") == JUMPY
     assert named_in("Losses with a loop") == REFUSED_LOSSES
     assert named_in("Not swept") == catalogue.NOT_SWEPT
     assert f"{len({name.split(',')[0] for name in LAYERS})} layers and {len(LOSSES)} losses" in page
