@@ -16,7 +16,9 @@ def momentum():
     return keras.optimizers.SGD(0.1, momentum=0.5, weight_decay=0.1)
 
 
-def assert_as_keras(build, x, y=None, loss="mse", optimizer=momentum, callbacks=list, **options):
+def assert_as_keras(
+    build, x, y=None, loss="mse", optimizer=momentum, callbacks=list, prebuilt=False, **options
+):
     """`build` returns the model, or the model and its loss. Returns the Trainer."""
     for_compile = {key: options.pop(key) for key in FOR_COMPILE if key in options}
 
@@ -25,6 +27,8 @@ def assert_as_keras(build, x, y=None, loss="mse", optimizer=momentum, callbacks=
         model, own_loss = built if isinstance(built := build(), tuple) else (built, loss)
         trained = wrap(model)
         trained.compile(optimizer(), own_loss, **for_compile)
+        if prebuilt and trained is model:
+            model.optimizer.build(model.trainable_variables)
         settings = {"epochs": 2, "shuffle": False, "verbose": 0} | options
         logs = trained.fit(x, y, callbacks=callbacks(), **settings).history
         return trained, [it.numpy() for it in model.variables + trained.optimizer.variables], logs

@@ -36,15 +36,21 @@ JUMPY = {"AugMix"}
 NEARLY_CONVEX = {"BinaryFocalCrossentropy"}
 # These add to the loss or assign a weight, which the reference does not follow. See their tests.
 TESTED_APART = {"ActivityRegularization", "SpectralNormalization"}
-STEP_AND_TOLERANCE = {False: (1e-6, 1e-5), True: (1e-3, 5e-3)}  # by whether a layer is float32
 
 
 class Reference:
-    def __init__(self, model, x, traced=False):
+    """`slope` is the loss's gradient in the model's outputs."""
+
+    def __init__(self, model, x, slope, rounded=False, traced=False):
         self.call = tf.function(model.stateless_call) if traced else model.stateless_call
-        self.x = tf.convert_to_tensor(x)
+        self.x, self.slope = tf.convert_to_tensor(x), slope
+        self.step, self.tolerance = (1e-3, 5e-3) if rounded else (1e-6, 1e-5)
         self.state = [tf.constant(it.numpy()) for it in model.non_trainable_variables]
         self.start = [variable.numpy() for variable in model.trainable_variables]
+        self.outputs, self.j = self.outputs_and_jacobian(flat(self.start))
+        self.loss_hessian = dense.jacobian(
+            lambda f: slope(f.reshape(self.outputs.shape)), self.outputs.ravel(), self.step
+        )
 
     def outputs_and_jacobian(self, theta):
         weights = [tf.constant(part, self.start[0].dtype) for part in shaped(theta, self.start)]
@@ -56,15 +62,9 @@ class Reference:
         j = np.array([flat([*map(tf.convert_to_tensor, row)]) for row in rows], "float64")
         return outputs.numpy().astype("float64"), j
 
-    def factors(self, slope, step):
-        """Return the outputs, J and H_L at the start."""
-        outputs, j = self.outputs_and_jacobian(flat(self.start))
-        h = dense.jacobian(lambda f: slope(f.reshape(outputs.shape)), outputs.ravel(), step)
-        return outputs, j, h
-
-    def gradient(self, theta, slope):
+    def gradient(self, theta):
         outputs, j = self.outputs_and_jacobian(theta)
-        return j.T @ slope(outputs).ravel()
+        return j.T @ self.slope(outputs).ravel()
 
 
 def assert_close(found, expected, tolerance):
@@ -72,34 +72,31 @@ def assert_close(found, expected, tolerance):
     assert_allclose(flat(found), expected, atol=tolerance * np.abs(expected).max())
 
 
-def assert_products(model, reference, loss, y, slope, rounded=False, smooth=True):
-    """`slope` is the loss's gradient in the outputs of `reference`, which has the same weights."""
-    step, tolerance = STEP_AND_TOLERANCE[rounded]
+def assert_products(model, reference, loss, y, smooth=True):
+    step, tolerance = reference.step, reference.tolerance
     x, theta, v = reference.x, flat(reference.start), direction(model)
-    _, j, loss_hessian = reference.factors(slope, step)
-    expected = j.T @ loss_hessian @ j @ flat(v)
+    expected = reference.j.T @ reference.loss_hessian @ reference.j @ flat(v)
     found = ahf.gauss_newton(model, loss, x, y)(v)
     assert_allclose(flat(found), expected, atol=tolerance * np.abs(expected).max() + 1e-9)
     if smooth:
-        ahead, behind = (reference.gradient(theta + s * flat(v), slope) for s in (step, -step))
+        ahead, behind = (reference.gradient(theta + s * flat(v)) for s in (step, -step))
         assert_close(ahf.hessian(model, loss, x, y)(v), (ahead - behind) / (2 * step), tolerance)
 
 
-def assert_step(model, reference, loss, y, slope, rounded=False, probed=True):
+def assert_step(model, reference, loss, y, probed=True):
     """CG's first iterate is the best point along the gradient."""
-    step, tolerance = STEP_AND_TOLERANCE[rounded]
-    outputs, j, loss_hessian = reference.factors(slope, step)
+    outputs, j, loss_hessian = reference.outputs, reference.j, reference.loss_hessian
     convex = np.linalg.eigvalsh(loss_hessian).min() > -1e-3 * np.abs(loss_hessian).max() - 1e-9
     if probed and not convex:
         column = np.arange(outputs.size) % outputs.shape[-1]
         sums = (loss_hessian * (column[:, None] == column)).sum(axis=1)
         loss_hessian = np.diag(np.abs(sums))  # its diagonal, unless the loss couples examples
-    g, b = j.T @ loss_hessian @ j, -j.T @ slope(outputs).ravel()
+    g, b = j.T @ loss_hessian @ j, -j.T @ reference.slope(outputs).ravel()
     damping = 1 + np.abs(g).sum(axis=1).max()
     optimizer = ahf.HessianFree("plain", 1.0, cg_iterations=1, damping=damping, guard=False)
     trainer_for(model, optimizer, loss).train_on_batch(reference.x, y)
     moved = flat([it.numpy() for it in model.trainable_variables]) - flat(reference.start)
-    assert_close([moved], b * (b @ b) / (b @ g @ b + damping * b @ b), tolerance)
+    assert_close([moved], b * (b @ b) / (b @ g @ b + damping * b @ b), reference.tolerance)
 
 
 def test_the_catalogue_misses_nothing():
@@ -123,9 +120,11 @@ def test_layer(name):
     def slope(outputs):
         return 2 * (outputs - y) / y.size
 
-    assert_products(model, Reference(model, x), "mse", y, slope, rounded, smooth)
-    # Keras gives AugMix other random numbers in a graph, where a step runs, than eagerly.
-    assert_step(model, Reference(model, x, traced=name == "AugMix"), "mse", y, slope, rounded)
+    reference = Reference(model, x, slope, rounded)
+    assert_products(model, reference, "mse", y, smooth)
+    if name == "AugMix":  # Keras gives it other random numbers in a graph, where a step runs
+        reference = Reference(model, x, slope, rounded, traced=True)
+    assert_step(model, reference, "mse", y)
 
 
 def test_spectral_normalization_has_the_curvature_of_its_normalized_kernel():
@@ -169,8 +168,9 @@ def test_loss(name):
             value = loss(y, predictions)
         return tape.gradient(value, outputs).numpy()
 
-    assert_products(model, Reference(twin, x), loss, y, slope)
-    assert_step(model, Reference(twin, x), loss, y, slope, probed=name not in NEARLY_CONVEX)
+    reference = Reference(twin, x, slope)
+    assert_products(model, reference, loss, y)
+    assert_step(model, reference, loss, y, probed=name not in NEARLY_CONVEX)
 
 
 def test_the_docs_list_what_the_sweep_refuses():

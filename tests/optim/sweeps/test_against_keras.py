@@ -9,11 +9,8 @@ import scipy.sparse
 import tensorflow as tf
 from catalogue import LAYERS, LOSSES, partly_quick, public
 from keras import callbacks, layers, optimizers
-from numpy.testing import assert_allclose
 from parity import assert_as_keras
 from small import chain, mlp, normal
-
-from adaptive_hf import Trainer
 
 pytestmark = pytest.mark.usefixtures("float64")
 
@@ -53,7 +50,7 @@ OPTIMIZERS = {
     **{
         name: kind
         for name, kind in public(optimizers, optimizers.Optimizer).items()
-        if name not in (*WRAPPERS, "ScheduleFreeAdamW")
+        if name not in WRAPPERS
     },
     "LossScaleOptimizer": lambda: optimizers.LossScaleOptimizer(optimizers.SGD(0.1)),
     "MultiOptimizer": by_layer,
@@ -77,20 +74,9 @@ OPTIMIZERS = {
 
 @pytest.mark.parametrize("name", partly_quick(OPTIMIZERS, quick=2))
 def test_optimizer(name):
-    assert_as_keras(mlp, X, Y, optimizer=OPTIMIZERS[name], batch_size=5)
-
-
-def test_schedule_free_adamw_starts_from_the_models_weights():
-    """Plain `fit` loses that start, and zeroes the model, unless the optimizer is built first."""
-    plain, ours = mlp(), mlp()
-    ours.set_weights(plain.get_weights())
-    prebuilt = optimizers.ScheduleFreeAdamW()
-    prebuilt.build(plain.trainable_variables)
-    for model, optimizer in ((plain, prebuilt), (Trainer(ours), optimizers.ScheduleFreeAdamW())):
-        model.compile(optimizer, "mse")
-        model.fit(X, Y, batch_size=5, epochs=2, shuffle=False, verbose=0)
-    for found, expected in zip(ours.get_weights(), plain.get_weights(), strict=True):
-        assert_allclose(found, expected, rtol=1e-5, atol=1e-6)
+    # Plain `fit` zeroes the model under this one, unless it is built first. Trainer gets no help.
+    prebuilt = name == "ScheduleFreeAdamW"
+    assert_as_keras(mlp, X, Y, optimizer=OPTIMIZERS[name], prebuilt=prebuilt, batch_size=5)
 
 
 CALLBACKS = {
