@@ -117,7 +117,13 @@ class HessianFreeOptions(Options):
 class KFACOptions(Options):
     DEFAULT_UPDATE = "momentum"
     # Where the defaults of the solver "eigen_adam" differ from those below.
-    EIGEN_ADAM: ClassVar = {"guard": False, "average_weights": True, "damping": 1e-3, "rank": 32}
+    EIGEN_ADAM: ClassVar = {
+        "guard": False,
+        "average_weights": True,
+        "damping": 3e-3,
+        "factor_decay": 0.9,
+        "rank": 32,
+    }
 
     solver: Literal["inverse", "eigen_adam"] = "inverse"
     factors: Literal["sampled", "kfra"] = "sampled"
@@ -129,7 +135,7 @@ class KFACOptions(Options):
 
     def default_rate(self, update: str) -> float:
         if self.solver == "eigen_adam":
-            return 0.005 if update == "plain" else super().default_rate(update) / 20
+            return 0.02 if update == "plain" else super().default_rate(update) / 20
         return 0.03 if update == "plain" else super().default_rate(update)
 
     @model_validator(mode="before")

@@ -50,7 +50,10 @@ OWNERS = {
         compiled,
     ),
     **dict.fromkeys(
-        ["_variables", "_check_variables_are_known", "_model_variables_moving_average"],
+        [
+            *("_variables", "_check_variables_are_known", "_model_variables_moving_average"),
+            "_use_weight_decay",
+        ],
         built_with_averages,
     ),
     "_keras_logits": lambda: keras.activations.softmax(tf.zeros((1, 2))),

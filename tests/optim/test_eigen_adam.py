@@ -22,27 +22,33 @@ def test_steps_on_a_linear_model_match_adam_in_the_inputs_eigenbasis_with_averag
     data = [(normal(32, 4, seed=i) @ mixing, normal(32, 1, seed=99 - i)) for i in range(12)]
     model = chain((4,), layers.Dense(1))
     theta = average = flat(model.get_weights())
-    factor, basis, mean, square, refreshes = (
-        np.zeros((5, 5)),
-        np.eye(5),
-        np.zeros(5),
-        np.zeros(5),
-        0,
-    )
+    factor, basis, mean, square = np.zeros((5, 5)), np.eye(5), np.zeros(5), np.zeros(5)
+    refreshes = noisiness = 0
+
+    def start():
+        return theta + (0.85 - 0.4 * noisiness) * (average - theta)
+
     for t, (x, y) in enumerate(data, 1):
         a = np.c_[x, np.ones(32)]
         if t - 1 in (0, 1, 2, 4, 8):
-            kept, refreshes = min(refreshes / (refreshes + 1), 0.8), refreshes + 1
+            kept, refreshes = refreshes / (refreshes + 1), refreshes + 1
             factor = kept * factor + (1 - kept) * a.T @ a / np.sum(a**2)
             new = np.linalg.eigh(factor)[1]
             mean, square, basis = new.T @ basis @ mean, (new.T @ basis) ** 2 @ square, new
-        gradient = basis.T @ (2 * a.T @ (a @ theta - y[:, 0]) / 32)
-        mean, square = 0.95 * mean + 0.05 * gradient, 0.97 * square + 0.03 * gradient**2
-        ahead = (0.8 * mean + 0.2 * gradient) / (1 - 0.8 * 0.95**t)
-        unbiased = ahead / np.sqrt((square + 1e-3 * square.mean()) / (1 - 0.97**t))
-        # Few inputs double the rate, a quarter of a full batch halves it, and one output cuts it.
-        theta = theta - 0.25 * 64**-0.25 * (t / 30) * basis @ unbiased
-        average = average + 12 / (t + 11) * (theta - average)
+            # The variance of a least-squares coefficient, by the sandwich formula.
+            signal, residual = x @ start()[:4], a @ start() - y[:, 0]
+            variance = np.mean((signal * residual) ** 2) / np.mean(signal**2) ** 2
+            noisiness = 0.7 * noisiness + 0.3 * variance / (variance + 0.05)
+        gradient = basis.T @ (2 * a.T @ (a @ start() - y[:, 0]) / 32)
+        mean, square = 0.96 * mean + 0.04 * gradient, 0.98 * square + 0.02 * gradient**2
+        descent = -(0.6 * mean + 0.4 * gradient) / np.sqrt(square + 3e-3 * square.mean())
+        descent = 64**-0.25 * basis @ descent  # one output cuts the rate
+        kernel = start() * [1, 1, 1, 1, 0]
+        # A quarter of the usual batch halves the decay and the rate.
+        descent -= (descent * kernel < 0) * 0.4 * (4 / 10_000) * 0.5 * noisiness * kernel
+        unbiased = np.sqrt(1 - 0.98**t) / (1 - 0.6 * 0.96**t)
+        theta = theta + 0.25 * 0.5 * (t / 30) * (1 + t / 200) ** -0.35 * unbiased * descent
+        average = average + 8 / (t + 7) * (theta - average)
     assert_allclose(weights_after(model, ahf.KFAC(learning_rate=0.25), data, "mse"), average)
 
 

@@ -160,8 +160,8 @@ def test_averaged_weights_are_measured_and_training_goes_on_from_the_others(fold
     arrays = prepared(folder, new_run({"method": "sgd"}, dataset=save_examples("mine.npz")))
     plain, averaged = curve(), curve(average=True)
     assert averaged.batch_loss.equals(plain.batch_loss)
-    assert_allclose(averaged.train_loss.loc[:12], plain.train_loss.loc[:12], rtol=1e-4)
-    assert (averaged.train_loss.loc[15:] != plain.train_loss.loc[15:]).all()
+    assert_allclose(averaged.train_loss.loc[:8], plain.train_loss.loc[:8], rtol=1e-4)
+    assert (averaged.train_loss.loc[9:] != plain.train_loss.loc[9:]).all()
 
 
 NORMALIZED = """

@@ -7,6 +7,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from adaptive_hf.optim.control.shrinkage import Shrinkage
 from adaptive_hf.optim.method import Direction, Logs, Needs, Upkeep, gradient_checksums
 from adaptive_hf.optim.model.objective import Objective
 from adaptive_hf.optim.model.routes import Route
@@ -20,6 +21,8 @@ SOLVERS: dict[str, type[EigenAdam | KroneckerInverse]] = {
     "eigen_adam": EigenAdam,
     "inverse": KroneckerInverse,
 }
+# On noisy targets the noise of the weights ahead regularises, and in a precise fit it only blurs.
+LAG_IF_PRECISE, LAG_IF_NOISY = 0.85, 0.45
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,22 +72,33 @@ class KFAC(SecondOrder):
             update = "plain" if solver == "eigen_adam" else KFACOptions.DEFAULT_UPDATE
         super().__init__(KFACOptions, update, learning_rate, name, **options)
         self.solver: KroneckerSolver
+        self.shrinkage: Shrinkage | None = None
 
     def build_for(self, model: keras.Model) -> None:
         super().build_for(model)
         if not hasattr(self, "solver"):
             self.solver = SOLVERS[self.options.solver](model, self.options, self.new_variable)
+            if self.options.solver == "eigen_adam":
+                self.shrinkage = Shrinkage(model, self.rule, self.new_variable)
+
+    def lag(self) -> tf.Tensor | float:
+        if not self.shrinkage:
+            return 0.0
+        return LAG_IF_PRECISE + (LAG_IF_NOISY - LAG_IF_PRECISE) * self.shrinkage.noisiness.value
 
     def upkeep(self) -> Upkeep | None:
         step = int(self.iterations)
-        return self.solver.refresh if is_due(step, self.solver.interval(step)) else None
+        return self._refresh if is_due(step, self.solver.interval(step)) else None
 
     def direction(self, objectives: list[Objective], route: Route) -> Solved:
         (objective,) = objectives
         evaluation = objective.evaluate()
         solution = self.solver.solve(objective, evaluation, tf.convert_to_tensor(self.iterations))
         checksums = gradient_checksums(evaluation) | {"solution": solution.checksum}
-        return Solved(evaluation, checksums, solution.delta, solution=solution)
+        delta = solution.delta
+        if self.shrinkage:
+            delta = self.shrinkage.added_to(delta, objective)
+        return Solved(evaluation, checksums, delta, solution=solution)
 
     def advance(self, objective: Objective, direction: Solved) -> Logs:
         for variable, value in direction.solution.updates:
@@ -103,3 +117,8 @@ class KFAC(SecondOrder):
 
     def settings_in_state(self) -> dict[str, keras.Variable]:
         return self.solver.settings if hasattr(self, "solver") else {}
+
+    def _refresh(self, objective: Objective, step: tf.Tensor) -> None:
+        self.solver.refresh(objective, step)
+        if self.shrinkage:
+            self.shrinkage.refresh(objective)

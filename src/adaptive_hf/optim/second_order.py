@@ -53,7 +53,11 @@ class SecondOrder(keras.Optimizer, Method):
         return self.add_variable(shape, initializer, dtype or self._state_dtype)
 
     def position(self, variables: list[keras.Variable]) -> Tensors:
-        return self.averaging.ahead(variables) if self.averaging else read(variables)
+        return self.averaging.ahead(variables, self.lag()) if self.averaging else read(variables)
+
+    def lag(self) -> tf.Tensor | float:
+        """Return how far back towards the averaged weights a step starts, from 0 to 1."""
+        return 0.0
 
     def move(self, objective: Objective, direction: Direction, length: tf.Tensor | float) -> Logs:
         """Apply the update rule to `length` times δ, and let the guard judge the result."""
@@ -71,7 +75,7 @@ class SecondOrder(keras.Optimizer, Method):
             if self.rule.use_ema:
                 tf.cond(kept < 1, average_again, lambda: None)
         if self.averaging:
-            self.averaging.absorb(objective, average, step)
+            self.averaging.absorb(objective, average, step, self.lag())
         return {
             "step_size": length * (rate * kept),
             "guard_interventions": tf.convert_to_tensor(self.guard.interventions),

@@ -70,6 +70,11 @@ def check_built_for(optimizer: keras.Optimizer, variables: list[keras.Variable])
     optimizer._check_variables_are_known(variables)
 
 
+def may_decay(optimizer: keras.Optimizer, variable: keras.Variable) -> bool:
+    """False for what `exclude_from_weight_decay` has named."""
+    return optimizer._use_weight_decay(variable)
+
+
 def moving_averages(rule: keras.Optimizer) -> list[tuple[keras.Variable, keras.Variable]]:
     """Pair each weight with the average that `use_ema` keeps of it."""
     if not rule.use_ema:

@@ -3,6 +3,9 @@
 The noise of single batches cancels in the average, much as it does under a decaying learning rate,
 and no length of the run has to be known. The model's own variables hold the average at all times,
 so whatever reads them sees it. Only the optimizer's lead over them is kept here.
+
+A step may take its gradient partway along that lead, where there is less noise, and still add its
+whole move to the lead (Defazio et al., "The Road Less Scheduled", 2024).
 """
 
 from collections.abc import Iterator
@@ -16,7 +19,7 @@ from adaptive_hf.optim.backend.taps import patched
 from adaptive_hf.optim.model.objective import Objective
 from adaptive_hf.optim.vectors import NewVariable, Tensors, assign, plus, read
 
-SPAN = 12  # the average reaches back over about the last 1/SPAN of the steps so far
+SPAN = 8  # the average reaches back over about the last 1/SPAN of the steps so far
 STATISTICS_SPAN = 48  # likewise; they lag behind the average, so their memory is shorter
 MEASURE_EVERY = 4  # steps between passes that renew BatchNormalization's statistics
 
@@ -27,14 +30,17 @@ class Averaging:
             id(variable): new_variable(variable.shape, "zeros") for variable in variables
         }
 
-    def ahead(self, variables: list[keras.Variable]) -> Tensors:
-        """Return the weights that the optimizer is at."""
-        return plus(read(variables), read(self._leads_of(variables)))
+    def ahead(self, variables: list[keras.Variable], lag: tf.Tensor | float) -> Tensors:
+        """Return the weights that fall short of the optimizer's by this share of its lead."""
+        return plus(read(variables), read(self._leads_of(variables)), 1 - lag)
 
-    def absorb(self, objective: Objective, average: Tensors, step: tf.Tensor) -> None:
-        """Replace the optimizer's new weights, which the variables hold, by the new average."""
-        variables = objective.network.variables
-        latest, count = read(variables), tf.cast(step + 1, average[0].dtype)
+    def absorb(
+        self, objective: Objective, average: Tensors, step: tf.Tensor, lag: tf.Tensor | float
+    ) -> None:
+        """Replace the weights after a step from `ahead`, which the variables hold, by the average."""
+        variables, count = objective.network.variables, tf.cast(step + 1, average[0].dtype)
+        latest = plus(read(variables), read(self._leads_of(variables)), lag)
+        latest = objective.network.constrained(latest)
         moved = plus(average, plus(latest, average, -1.0), SPAN / (count + SPAN - 1))
         average = objective.network.constrained(moved)
         assign(variables, average)

@@ -20,16 +20,17 @@ from adaptive_hf.optim.solvers.kronecker import Solution, sampler_for
 from adaptive_hf.optim.vectors import NewVariable, assign
 from adaptive_hf.options import KFACOptions
 
-BETA_1, BETA_2 = 0.95, 0.97
-LOOK_AHEAD = 0.2  # the latest gradient's further share of a step, as in Nesterov's momentum
+BETA_1, BETA_2 = 0.96, 0.98
+LOOK_AHEAD = 0.4  # the latest gradient's further share of a step, as in Nesterov's momentum
 WARM_UP = 30  # steps
+PLATEAU, COOLING = 200, 0.35  # after about so many steps, the rate falls with this power of them
 FULL_BATCH = 128  # predictions; fewer take shorter steps
-# The learning rate holds as it is for a layer with this many inputs and at least this many outputs.
+# The learning rate holds as it is for a layer with at most these inputs and at least these outputs.
 USUAL_INPUTS, USUAL_OUTPUTS = 256, 64
-FASTEST, IN_A_TABLE = 2.0, 8.0  # times that rate
+IN_A_TABLE = 3.0  # times that rate
 # A side up to this many times `rank` is rotated whole. A convolution's cost lies elsewhere.
 WHOLE, WHOLE_IN_CONVOLUTION = 6, 18
-RENEWAL_SPACING = 1.25  # bases are renewed when the count of steps has grown by this factor
+RENEWAL_SPACING = 1.15  # bases are renewed when the count of steps has grown by this factor
 SAMPLES_PER_DOUBLING = 16  # of the count of steps
 
 
@@ -127,11 +128,10 @@ def _predictions(evaluation: Evaluation) -> tf.Tensor:
 
 
 def _length(count: tf.Tensor, predictions: tf.Tensor) -> tf.Tensor:
-    """Adam's correction for starting at zero, a warm-up, and shorter steps on noisier batches."""
+    """Adam's correction for starting at zero, a schedule, and shorter steps on noisier batches."""
     unbiased = tf.sqrt(1 - BETA_2**count) / (1 - (1 - LOOK_AHEAD) * BETA_1**count)
-    return (
-        unbiased * tf.minimum(count / WARM_UP, 1) * tf.sqrt(tf.minimum(predictions / FULL_BATCH, 1))
-    )
+    schedule = tf.minimum(count / WARM_UP, 1) * (1 + count / PLATEAU) ** -COOLING
+    return unbiased * schedule * tf.sqrt(tf.minimum(predictions / FULL_BATCH, 1))
 
 
 def _rotated_adam(block: Block, model: keras.Model, rank: int, new: NewVariable) -> RotatedAdam:
@@ -159,6 +159,6 @@ def _rotated_adam(block: Block, model: keras.Model, rank: int, new: NewVariable)
 def _relative_rate(block: Block) -> float:
     """Many inputs add a step's effect up, and a few outputs have no others to make up for it."""
     if block.is_vector:
-        return FASTEST
-    by_inputs = min((USUAL_INPUTS / block.height) ** 0.5, FASTEST)
+        return 1.0
+    by_inputs = min(USUAL_INPUTS / block.height, 1) ** 0.5
     return by_inputs * min(block.width / USUAL_OUTPUTS, 1) ** 0.25
