@@ -65,11 +65,12 @@ def test_a_weight_outside_dense_layers_gets_factors_from_its_sampled_gradient():
     assert_allclose(delta, -np.linalg.solve(damped, gradient), atol=1e-7)
 
 
-def test_the_bound_limits_the_decrease_that_a_step_promises():
-    model, x, y = chain((5,), layers.Dense(1)), normal(20, 5), normal(20, 1)
+@pytest.mark.parametrize(("size", "share"), [(40, 1), (8, 1 / 4)])
+def test_the_bound_limits_the_decrease_that_a_step_promises(size, share):
+    model, x, y = chain((5,), layers.Dense(1)), normal(size, 5), normal(size, 1)
     loss = np.mean((model(x) - y) ** 2)
     delta, _, gradient = first_step(model, x, y, step_bound=0.125)
-    assert -delta @ gradient == pytest.approx(0.125 * loss)
+    assert -delta @ gradient == pytest.approx(share * 0.125 * loss)
 
 
 def test_factors_are_averaged_and_the_first_input_factor_only_at_doublings():

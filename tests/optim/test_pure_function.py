@@ -65,7 +65,7 @@ def test_a_loss_that_calls_the_model_counts_in_the_curvature():
 
 def test_kfac_lowers_a_term_that_only_the_loss_computes():
     model = mlp()
-    trainer_for(model, ahf.KFAC(learning_rate=0.05), pinned(model)).fit(X, Y, epochs=150, verbose=0)
+    trainer_for(model, ahf.KFAC(learning_rate=0.2), pinned(model)).fit(X, Y, epochs=150, verbose=0)
     assert_allclose(model(ORIGIN), 3, atol=0.5)
 
 

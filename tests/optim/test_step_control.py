@@ -11,11 +11,17 @@ from small import batches, cross_entropy, mlp, trainer_for
 
 import adaptive_hf as ahf
 from adaptive_hf.optim.control import unseen
+from adaptive_hf.study.data import bundled
 
 
-@pytest.mark.parametrize(("space", "warm_start"), [("sample", 0.95), ("parameter", 0)])
-def test_the_floor_on_damping_is_the_curvature_that_the_next_batch_adds(float64, space, warm_start):
-    model, data, weights = mlp(), batches(2, size=2), (1.0, 4.0)  # the second curves more
+@pytest.mark.parametrize(
+    ("space", "warm_start", "weight", "share"),
+    [("sample", 0.95, 4.0, 1), ("parameter", 0, 4.0, 1), ("parameter", 0.95, 0.01, -1 / 2)],
+)
+def test_the_floor_on_damping_is_the_curvature_by_which_the_next_batch_differs(
+    float64, space, warm_start, weight, share
+):
+    model, data, weights = mlp(), batches(2, size=2), (1.0, weight)
     options = {"damping": 0.01, "space": space, "warm_start": warm_start, "guard": False}
     trainer = trainer_for(model, ahf.HessianFree(learning_rate=0.0625, **options))
     points = [model.get_weights()]
@@ -27,8 +33,7 @@ def test_the_floor_on_damping_is_the_curvature_that_the_next_batch_adds(float64,
         weight * delta @ reference.gauss_newton(point, *batch) @ delta / (delta @ delta)
         for point, batch, weight in zip(points, data, weights, strict=False)
     )
-    assert following > own
-    expected = unseen.MARGIN * (1 - unseen.DECAY) * (following - own)
+    expected = unseen.MARGIN * (1 - unseen.DECAY) * share * (following - own)
     assert_allclose(trainer.optimizer.unseen.variables[1] * unseen.MARGIN, expected, rtol=1e-6)
     assert trainer.optimizer.damping.current.numpy() >= expected * (1 - 1e-6)
 
@@ -46,6 +51,18 @@ def test_small_batches_do_not_wreck_a_classifier(size):
 
     assert final_loss() < 0.9
     assert final_loss(cross_damping=False) > 5
+
+
+@pytest.mark.parametrize(("method", "limit"), [(ahf.HessianFree, 1.56), (ahf.KFAC, 1.8)])
+def test_momentum_on_batches_of_four_mislabelled_digits_makes_steady_progress(method, limit):
+    rng = np.random.default_rng(0)
+    pixels, labels = bundled.demo().splits["train"].take(rng.permutation(5000)[:1200])
+    x = ((pixels - pixels.mean(axis=0)) / 255).astype("float32").reshape(1200, -1)
+    y = np.where(rng.uniform(size=1200) < 0.3, rng.integers(10, size=1200), labels)
+    keras.utils.set_random_seed(0)
+    model = keras.Sequential([keras.Input((784,)), layers.Dense(16, "relu"), layers.Dense(10)])
+    trainer_for(model, method("momentum")).fit(x, y, batch_size=4, verbose=0, shuffle=False)
+    assert cross_entropy()(y, model(x)) < limit
 
 
 def test_a_likelihood_with_a_learnt_scale_is_fitted():

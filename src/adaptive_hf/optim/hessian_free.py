@@ -11,6 +11,7 @@ from adaptive_hf.optim.control.line_search import armijo
 from adaptive_hf.optim.control.units import Units
 from adaptive_hf.optim.control.unseen import Curvatures, UnseenCurvature
 from adaptive_hf.optim.method import Direction, Logs, Needs, Upkeep
+from adaptive_hf.optim.model.batches import batch_size
 from adaptive_hf.optim.model.objective import Objective
 from adaptive_hf.optim.model.routes import Route, agree
 from adaptive_hf.optim.second_order import SecondOrder
@@ -128,7 +129,8 @@ class HessianFree(SecondOrder):
         self.solver.remember(objective.network.variables, direction.last_iterate)
         floor = 0.0
         if self.unseen:
-            floor = self.unseen.least_damping(direction.curvatures, self.learning_rate)
+            examples = batch_size(objective.network.x)
+            floor = self.unseen.least_damping(direction.curvatures, examples, self.learning_rate)
         self.damping.adapt(direction.logs["rho"], floor)
         moved = self.move(objective, direction, direction.alpha)
         return moved | direction.logs | {"damping": direction.checksums["damping"]}

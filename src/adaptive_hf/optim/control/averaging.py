@@ -37,7 +37,7 @@ class Averaging:
     def absorb(
         self, objective: Objective, average: Tensors, step: tf.Tensor, lag: tf.Tensor | float
     ) -> None:
-        """Replace the weights after a step from `ahead`, which the variables hold, by the average."""
+        """The variables hold the result of a step from `ahead`. Put the new average there."""
         variables, count = objective.network.variables, tf.cast(step + 1, average[0].dtype)
         latest = plus(read(variables), read(self._leads_of(variables)), lag)
         latest = objective.network.constrained(latest)

@@ -28,5 +28,7 @@ def backtrack(
         accepted = accepts(lengths[i])
         return tf.where(accepted, i, i + 1), accepted
 
-    i, _ = tf.while_loop(lambda i, accepted: ~accepted & (i < trials), attempt, (0, False))
+    i, _ = tf.while_loop(
+        lambda i, accepted: ~accepted & (i < trials), attempt, (0, tf.constant(False))
+    )
     return lengths[i]

@@ -16,7 +16,7 @@ from adaptive_hf.optim.curvature.blocks import Block, ByVariable, by_variable, p
 from adaptive_hf.optim.curvature.eigenbasis import Axes, Eigenbasis, LeadingEigenbasis, Moments
 from adaptive_hf.optim.curvature.samples import Sample
 from adaptive_hf.optim.model.objective import Evaluation, Objective
-from adaptive_hf.optim.solvers.kronecker import Solution, sampler_for
+from adaptive_hf.optim.solvers.kronecker import Solution, count_predictions, sampler_for
 from adaptive_hf.optim.vectors import NewVariable, assign
 from adaptive_hf.options import KFACOptions
 
@@ -87,8 +87,7 @@ class EigenAdam:
             delta |= part.block.parts(direction)
             updates += [*zip(part.moments, moments, strict=True)]
             mean_squares.append(tf.reduce_mean(moments[1]))
-        dtype = evaluation.loss.dtype
-        length = _length(tf.cast(step + 1, dtype), tf.cast(_predictions(evaluation), dtype))
+        length = _length(tf.cast(step + 1, evaluation.loss.dtype), count_predictions(evaluation))
         return Solution([delta[key] for key in gradient], length, tf.add_n(mean_squares), updates)
 
     def interval(self, step: int) -> int:
@@ -118,13 +117,6 @@ class EigenAdam:
 
     def _trained(self, objective: Objective) -> list[RotatedAdam]:
         return [part for part in self.parts if part.block.is_trained(objective)]
-
-
-def _predictions(evaluation: Evaluation) -> tf.Tensor:
-    """Count the batch's examples, or all their positions if each gets a prediction."""
-    outputs = [part for part in keras.tree.flatten(evaluation.predictions) if part is not None]
-    counts = [tf.reduce_prod(tf.shape(part)[: max(part.shape.rank - 1, 1)]) for part in outputs]
-    return tf.reduce_max(counts)
 
 
 def _length(count: tf.Tensor, predictions: tf.Tensor) -> tf.Tensor:

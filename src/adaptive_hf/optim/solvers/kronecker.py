@@ -40,6 +40,13 @@ def sampler_for(model: keras.Model, options: KFACOptions) -> Sampler:
     return partial(sample, every_product=options.solver == "eigen_adam")
 
 
+def count_predictions(evaluation: Evaluation) -> tf.Tensor:
+    """Count the batch's examples, or all their positions if each gets a prediction."""
+    outputs = [part for part in keras.tree.flatten(evaluation.predictions) if part is not None]
+    counts = [tf.reduce_prod(tf.shape(part)[: max(part.shape.rank - 1, 1)]) for part in outputs]
+    return tf.cast(tf.reduce_max(counts), evaluation.loss.dtype)
+
+
 def is_due(step: int, every: int) -> bool:
     """Whether to refresh what is learnt from batches. At first it changes fastest."""
     return is_doubling(step) or step % every == 0

@@ -9,11 +9,17 @@ from adaptive_hf.optim.curvature.factored import Factored, divide, factor_blocks
 from adaptive_hf.optim.curvature.factors import Factor
 from adaptive_hf.optim.curvature.samples import Sample
 from adaptive_hf.optim.model.objective import Evaluation, Objective
-from adaptive_hf.optim.solvers.kronecker import Solution, is_doubling, sampler_for
+from adaptive_hf.optim.solvers.kronecker import (
+    Solution,
+    count_predictions,
+    is_doubling,
+    sampler_for,
+)
 from adaptive_hf.optim.vectors import NewVariable, dot, read, scaled
 from adaptive_hf.options import KFACOptions
 
 FLAT_LAYER = 1e-2  # no S is damped as if it were smaller than this share of the largest
+SMALL_BATCH = 32  # predictions; a step that fits fewer would undo the fit to all others
 
 
 class KroneckerInverse:
@@ -31,7 +37,8 @@ class KroneckerInverse:
         natural_gradient = divide(self.factored, objective, evaluation.gradient)
         # To first order, δ lowers the loss by this much, which is also its squared length under G.
         promised = dot(evaluation.gradient, natural_gradient)
-        allowed = self.settings["step_bound"] * tf.abs(evaluation.loss)
+        trust = tf.minimum(count_predictions(evaluation) / SMALL_BATCH, 1)
+        allowed = trust * self.settings["step_bound"] * tf.abs(evaluation.loss)
         share = tf.where(promised > allowed, allowed / promised, tf.ones_like(promised))
         return Solution(scaled(-1.0, natural_gradient), share, checksum=promised, updates=[])
 
