@@ -1,5 +1,6 @@
 """The committed results can be redrawn, and `verify` notices when they or the code are altered."""
 
+import json
 import re
 import shutil
 from pathlib import Path
@@ -10,6 +11,7 @@ from checkout import ROOT, Checkout
 
 from adaptive_hf.errors import StudyError
 from adaptive_hf.pipeline import reference
+from adaptive_hf.study.run import identity, user_code
 from adaptive_hf.study.spec import study_file
 
 CHECK = ("-m", "adaptive_hf.analysis", "check", "report/reference")
@@ -59,6 +61,21 @@ def test_an_altered_gv_or_update_rule_fails(checkout):
     assert "of hf at step" in output
     assert "of momentum at step" in output
     assert "of sgd at step" not in output
+    assert "Trained by other code or library versions than today's: paper, " in output
+
+
+def test_verify_names_the_studies_that_other_code_trained(tmp_path):
+    def record(folder, *codes):
+        (tmp_path / folder).mkdir(exist_ok=True)
+        jobs = [{"code": code} for code in codes]
+        (tmp_path / folder / "study.json").write_text(json.dumps({"jobs": jobs}))
+
+    today = identity.of_code(user_code.read([]))
+    for folder in (".", *reference.CHAPTERS):
+        record(folder, today)
+    assert reference.provenance(tmp_path).startswith("Every committed study")
+    record("suite", today, "0" * 16)
+    assert reference.provenance(tmp_path).endswith("today's: suite")
 
 
 def test_the_races_targets_are_the_lowest_losses_of_the_first_order_trials():

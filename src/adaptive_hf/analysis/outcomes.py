@@ -16,6 +16,7 @@ class Outcome(NamedTuple):
     seeds: int
     diverged: int
     final_loss: float
+    final_losses: pd.Series  # by seed
     spread: float
     last: pd.Series  # every metric, as last measured
     seconds: float
@@ -23,10 +24,9 @@ class Outcome(NamedTuple):
 
 
 def outcomes(panel: Panel) -> list[Outcome]:
-    final_loss = np.exp(panel.scores(final_log_loss).mean())
-    spread = np.exp(panel.scores(log_spread).mean())
+    log_losses, log_spreads = panel.scores(final_log_loss), panel.scores(log_spread)
     if (panel.curves.train_loss < 0).any():  # both scores need a logarithm
-        final_loss = spread = pd.Series(np.nan, list(panel.jobs))
+        log_losses = log_spreads = log_losses * np.nan
     found = []
     for name, runs in panel.curves.groupby("optimizer", sort=False):
         ends = runs.groupby("seed").tail(1)
@@ -34,8 +34,9 @@ def outcomes(panel: Panel) -> list[Outcome]:
             optimizer=name,
             seeds=len(ends),
             diverged=int(ends.diverged.sum()),
-            final_loss=final_loss[name],
-            spread=spread[name],
+            final_loss=np.exp(log_losses[name].mean()),
+            final_losses=np.exp(log_losses[name]),
+            spread=np.exp(log_spreads[name].mean()),
             last=runs.groupby("seed")[list(panel.metrics)].last().mean(),
             seconds=ends.train_seconds.mean(),
             guard_interventions=ends.guard_interventions.sum(min_count=1),

@@ -37,7 +37,10 @@ class KFAC(SecondOrder):
     A layer's block of the Gauss-Newton matrix is taken to be A ⊗ S, where A is the second moment
     of its inputs, and S that of noise propagated back to its outputs (Martens and Grosse, 2015).
     Without arguments, the gradient is rotated into the eigenvectors of A and S, scaled there by
-    Adam, and rotated back. Given an `update` rule, this is classical K-FAC: the rule takes
+    Adam, and rotated back. Kernels decay as far as the targets are noisy, unless `weight_decay` is
+    given.
+
+    Given an `update` rule, this is classical K-FAC: the rule takes
     δ = −(A + γ_A I)⁻¹ ∇h (S + γ_S I)⁻¹ in place of the descent −∇h.
 
     Args:

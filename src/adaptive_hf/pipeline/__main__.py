@@ -61,6 +61,7 @@ def verify(root: Path, cores: int, *arrays: Path) -> None:
     from adaptive_hf.study import verification
 
     project = Project(root)
+    print(reference.provenance(project.reference), flush=True)
     openings = reference.openings(project)
     chosen = {name: opening for name, opening in openings.items() if opening.arrays in arrays}
     with devices.claim("cpu"), ProcessPoolExecutor(min(cores, len(chosen))) as pool:

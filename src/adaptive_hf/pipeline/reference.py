@@ -1,5 +1,6 @@
 """Check the committed results against this machine, or replace them."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from adaptive_hf.errors import StudyError
 from adaptive_hf.pipeline import layout
 from adaptive_hf.study import data
 from adaptive_hf.study.plan.jobs import Job, training_jobs
+from adaptive_hf.study.run import identity, user_code
 from adaptive_hf.study.spec import study_file
 
 MAIN_STUDY, CHAPTERS = "paper", ("sensitivity", "architectures", "suite")
@@ -41,6 +43,20 @@ def openings(project: layout.Project) -> dict[str, Opening]:
         for job in training_jobs(study_file.load(project.studies / f"{name}.yaml")):
             found.setdefault(job.labels["dataset"], Opening(name, [])).jobs.append(job)
     return found
+
+
+def provenance(reference: Path) -> str:
+    """Say which committed studies today's training code and libraries did not train."""
+    today = identity.of_code(user_code.read([]))
+
+    def is_current(name: str) -> bool:
+        folder = reference if name == MAIN_STUDY else reference / name
+        jobs = json.loads((folder / "study.json").read_text())["jobs"]
+        return all(job.get("code") == today for job in jobs)
+
+    if older := [name for name in STUDIES if not is_current(name)]:
+        return f"Trained by other code or library versions than today's: {', '.join(older)}"
+    return "Every committed study was trained by today's code and library versions."
 
 
 def renew(results: Path, reference: Path) -> None:

@@ -46,6 +46,7 @@ def _outcomes(panels: list[Panel]) -> Table:
             "data": names.panel(panel),
             "optimizer": names.optimizer(panel.jobs[it.optimizer]),
             "final loss": wording.number(it.final_loss),
+            "range": wording.span(it.final_losses),
             "spread": wording.share(it.spread),
             **names.test_scores(panel, it.last),
             "seconds": wording.number(it.seconds),
@@ -99,6 +100,7 @@ def _tuning(found: list[Search]) -> dict[str, Any] | None:
     return {
         "trials": wording.span(pd.Series([len(search.outcomes) for search in found]), "d"),
         "metric": wording.series(dict.fromkeys(names.metric(it.panel.deciding) for it in found)),
+        "stopped_early": any(search.outcomes.steps.nunique() > 1 for search in found),
         "at_edge": [
             f"{names.words(key)} of {_where(search.panel, search.optimizer)}"
             for search in found

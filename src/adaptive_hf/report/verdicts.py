@@ -44,12 +44,19 @@ def facts(study: Results) -> dict[str, Any]:
         "changed": len(departures),
         "ranges": {f"{it.claim}-{it.against}": wording.span(it.ratios) for it in first},
         "misses": sum(finding.misses for finding in first if finding.claim == 1),
+        "widest_gap": _widest_gap(first),
         "smallest": {metric: f"{effect:g}" for metric, effect in claims.SMALLEST_EFFECT.items()},
         "comparisons": {
             metric: _comparisons(study, judged[judged.metric == metric])
             for metric in claims.SMALLEST_EFFECT
         },
     }
+
+
+def _widest_gap(found: list[Finding]) -> str | None:
+    """Between plain HF and an adaptive variant on MNIST, whichever is ahead."""
+    ratios = [it.ratios for it in found if (it.claim, it.against) == (4, Role.LINE_SEARCH)]
+    return f"{max(ratios[0].max(), 1 / ratios[0].min()):.1f}" if ratios else None
 
 
 def _row(finding: Finding) -> dict[str, str]:
@@ -66,12 +73,13 @@ def _comparisons(study: Results, judged: pd.DataFrame) -> Table:
     rows = []
     for row in judged.itertuples():
         panel = study.panel(row.variant, row.dataset)
+        is_bound = row.metric == "iterations" and row.misses  # a miss scores the run's length
         cells = {
             "data": names.panel(panel),
             "optimizer": names.optimizer(panel.jobs[row.optimizer]),
             "against": names.optimizer(panel.jobs[row.baseline]),
-            "ratio": wording.number(row.ratio),
-            "95% interval": wording.interval(row.low, row.high),
+            "ratio": ("below " if is_bound else "") + wording.number(row.ratio),
+            "95% interval": wording.NOTHING if is_bound else wording.interval(row.low, row.high),
             "misses": f"{row.misses} of {row.seeds}",
             "verdict": row.verdict,
         }

@@ -32,6 +32,12 @@ with #count(study.runs, "run") on #count(study.seeds, "seed"), of which #study.d
   what Momentum and Adam add once plain HF may also take a smaller step.
 ]
 
+#if "4-line_search" in study.verdicts.ranges [
+  On MNIST, where the paper finds the difference hard to see, HF with a line search ended at #span("4-line_search")
+  times the loss of the adaptive variants.
+  The widest gap is #study.verdicts.widest_gap\-fold, which a linear axis hides when all losses are near zero.
+]
+
 #if "sensitivity" in facts [
   #let changed = facts.sensitivity.verdicts.changed
   These verdicts hold for our reading of what the paper leaves open. @sensitivity tries other readings

@@ -16,7 +16,7 @@
 }
 
 #let outcomes(study) = tabulate(study.outcomes)[
-  The ends of the runs, as means over seeds. Final loss covers the last tenth of a run, and spread is the
+  The ends of the runs, as means over seeds. Final loss covers the last tenth of a run, its range is over the seeds, and spread is the
   standard deviation of the log loss about its trend in the second half. A diverged run scores its initial loss.
   Guard counts the steps shortened or undone, over all seeds.
 ]
@@ -25,7 +25,7 @@
   let (comparisons, smallest) = study.verdicts
   tabulate(comparisons.iterations)[
     Iterations to reach the best first-order optimizer's final loss: its count over the optimizer's.
-    A miss scores the run's length. Smallest effect of interest: #smallest.iterations.
+    Where runs miss, only a bound is known, which counts them as the run's length. Smallest effect of interest: #smallest.iterations.
   ]
   tabulate(comparisons.final_loss)[
     Final loss: the baseline's over the optimizer's. Smallest effect of interest: #smallest.final_loss.
@@ -42,7 +42,7 @@
 #let tuning(study) = if study.tuning != none [
   Each tuned optimizer had #study.tuning.trials quasi-random trials on each data set, on a seed that the
   results do not use. The last ones searched around the leader, and may lie outside the stated range.
-  Trials are scored by their #study.tuning.metric, and poor ones may stop early. #edges(study)
+  Trials are scored by their #study.tuning.metric#if study.tuning.stopped_early [, and poor ones stopped early]. #edges(study)
 ]
 
 #let borrowed(study) = tabulate(study.borrowed)[
