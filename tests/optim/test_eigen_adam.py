@@ -26,7 +26,7 @@ def test_steps_on_a_linear_model_match_adam_in_the_inputs_eigenbasis_with_averag
     refreshes = noisiness = 0
 
     def start():
-        return theta + (0.85 - 0.4 * noisiness) * (average - theta)
+        return theta + 0.55 * (average - theta)
 
     for t, (x, y) in enumerate(data, 1):
         a = np.c_[x, np.ones(32)]
@@ -35,10 +35,10 @@ def test_steps_on_a_linear_model_match_adam_in_the_inputs_eigenbasis_with_averag
             factor = kept * factor + (1 - kept) * a.T @ a / np.sum(a**2)
             new = np.linalg.eigh(factor)[1]
             mean, square, basis = new.T @ basis @ mean, (new.T @ basis) ** 2 @ square, new
-            # The variance of a least-squares coefficient, by the sandwich formula.
+            # The standard error of a least-squares coefficient, by the sandwich formula.
             signal, residual = x @ start()[:4], a @ start() - y[:, 0]
-            variance = np.mean((signal * residual) ** 2) / np.mean(signal**2) ** 2
-            noisiness = 0.7 * noisiness + 0.3 * variance / (variance + 0.05)
+            error = np.sqrt(np.mean((signal * residual) ** 2)) / np.mean(signal**2)
+            noisiness = 0.7 * noisiness + 0.3 * error / (error + 0.2)
         gradient = basis.T @ (2 * a.T @ (a @ start() - y[:, 0]) / 32)
         mean, square = 0.96 * mean + 0.04 * gradient, 0.98 * square + 0.02 * gradient**2
         descent = -(0.6 * mean + 0.4 * gradient) / np.sqrt(square + 3e-3 * square.mean())

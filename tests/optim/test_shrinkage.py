@@ -22,7 +22,7 @@ def test_noisiness_follows_a_linear_fits_ratio_of_noise_to_signal(noise):
     model, x = chain((3,), layers.Dense(1)), normal(20_000, 3)
     signal = model(x).numpy()
     y = signal + noise * signal.std() * normal(20_000, 1, seed=1)
-    expected = noise**2 / (noise**2 + 0.05)
+    expected = noise / (noise + 0.2)
     assert noisiness_of(model, "mse", x, y) == pytest.approx(expected, rel=0.1)
 
 
@@ -31,7 +31,7 @@ def test_a_precise_fit_is_not_noisy_even_if_its_outputs_are_residuals_around_zer
     inputs, x = keras.Input((3,)), normal(256, 3)
     dense = layers.Dense(3, kernel_initializer="identity")
     model = keras.Model(inputs, dense(inputs) - inputs)
-    assert noisiness_of(model, loss, x, 1e-3 * normal(256, 3, seed=1)) < 0.01
+    assert noisiness_of(model, loss, x, 1e-3 * normal(256, 3, seed=1)) < 0.1
 
 
 def test_kernels_shrink_on_noisy_targets_unless_the_user_takes_over():

@@ -21,8 +21,7 @@ SOLVERS: dict[str, type[EigenAdam | KroneckerInverse]] = {
     "eigen_adam": EigenAdam,
     "inverse": KroneckerInverse,
 }
-# On noisy targets the noise of the weights ahead regularises, and in a precise fit it only blurs.
-LAG_IF_PRECISE, LAG_IF_NOISY = 0.85, 0.45
+LAG = 0.55  # more would sharpen a precise fit, and lose the noise that holds overfitting back
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,6 +75,8 @@ class KFAC(SecondOrder):
         super().__init__(KFACOptions, update, learning_rate, name, **options)
         self.solver: KroneckerSolver
         self.shrinkage: Shrinkage | None = None
+        if self.options.solver == "eigen_adam":
+            self.lag = LAG
 
     def build_for(self, model: keras.Model) -> None:
         super().build_for(model)
@@ -83,11 +84,6 @@ class KFAC(SecondOrder):
             self.solver = SOLVERS[self.options.solver](model, self.options, self.new_variable)
             if self.options.solver == "eigen_adam":
                 self.shrinkage = Shrinkage(model, self.rule, self.new_variable)
-
-    def lag(self) -> tf.Tensor | float:
-        if not self.shrinkage:
-            return 0.0
-        return LAG_IF_PRECISE + (LAG_IF_NOISY - LAG_IF_PRECISE) * self.shrinkage.noisiness.value
 
     def upkeep(self) -> Upkeep | None:
         step = int(self.iterations)

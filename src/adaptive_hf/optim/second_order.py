@@ -20,6 +20,8 @@ from adaptive_hf.options import Options
 class SecondOrder(keras.Optimizer, Method):
     """Base of the optimizers that hand their direction δ to an update rule, as `apply(-δ)`."""
 
+    lag = 0.0  # see `Averaging`
+
     def __init__(
         self, kind: type[Options], update: Any, learning_rate: Any, name: str | None, **given: Any
     ) -> None:
@@ -40,7 +42,9 @@ class SecondOrder(keras.Optimizer, Method):
         self._state_dtype = variables[0].dtype
         self.guard = Guard(self.new_variable)
         self.averaging = (
-            Averaging(variables, self.new_variable) if self.options.average_weights else None
+            Averaging(variables, self.lag, self.new_variable)
+            if self.options.average_weights
+            else None
         )
 
     def build_for(self, model: keras.Model) -> None:
@@ -53,11 +57,7 @@ class SecondOrder(keras.Optimizer, Method):
         return self.add_variable(shape, initializer, dtype or self._state_dtype)
 
     def position(self, variables: list[keras.Variable]) -> Tensors:
-        return self.averaging.ahead(variables, self.lag()) if self.averaging else read(variables)
-
-    def lag(self) -> tf.Tensor | float:
-        """Return how far back towards the averaged weights a step starts, from 0 to 1."""
-        return 0.0
+        return self.averaging.ahead(variables) if self.averaging else read(variables)
 
     def move(self, objective: Objective, direction: Direction, length: tf.Tensor | float) -> Logs:
         """Apply the update rule to `length` times δ, and let the guard judge the result."""
@@ -75,7 +75,7 @@ class SecondOrder(keras.Optimizer, Method):
             if self.rule.use_ema:
                 tf.cond(kept < 1, average_again, lambda: None)
         if self.averaging:
-            self.averaging.absorb(objective, average, step, self.lag())
+            self.averaging.absorb(objective, average, step)
         return {
             "step_size": length * (rate * kept),
             "guard_interventions": tf.convert_to_tensor(self.guard.interventions),

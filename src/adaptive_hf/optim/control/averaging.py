@@ -25,21 +25,24 @@ MEASURE_EVERY = 4  # steps between passes that renew BatchNormalization's statis
 
 
 class Averaging:
-    def __init__(self, variables: list[keras.Variable], new_variable: NewVariable) -> None:
+    """A step starts short of the optimizer's weights, by the share `lag` of their lead."""
+
+    def __init__(
+        self, variables: list[keras.Variable], lag: float, new_variable: NewVariable
+    ) -> None:
+        self._lag = lag
         self._leads = {
             id(variable): new_variable(variable.shape, "zeros") for variable in variables
         }
 
-    def ahead(self, variables: list[keras.Variable], lag: tf.Tensor | float) -> Tensors:
-        """Return the weights that fall short of the optimizer's by this share of its lead."""
-        return plus(read(variables), read(self._leads_of(variables)), 1 - lag)
+    def ahead(self, variables: list[keras.Variable]) -> Tensors:
+        """Return the weights from which the next step starts."""
+        return plus(read(variables), read(self._leads_of(variables)), 1 - self._lag)
 
-    def absorb(
-        self, objective: Objective, average: Tensors, step: tf.Tensor, lag: tf.Tensor | float
-    ) -> None:
+    def absorb(self, objective: Objective, average: Tensors, step: tf.Tensor) -> None:
         """The variables hold the result of a step from `ahead`. Put the new average there."""
         variables, count = objective.network.variables, tf.cast(step + 1, average[0].dtype)
-        latest = plus(read(variables), read(self._leads_of(variables)), lag)
+        latest = plus(read(variables), read(self._leads_of(variables)), self._lag)
         latest = objective.network.constrained(latest)
         moved = plus(average, plus(latest, average, -1.0), SPAN / (count + SPAN - 1))
         average = objective.network.constrained(moved)

@@ -1,4 +1,4 @@
-"""A weight decay that sets itself: strong on noisy targets, and next to none on a precise fit."""
+"""A weight decay that sets itself: strong on noisy targets, and fading as a fit gets precise."""
 
 import keras
 import tensorflow as tf

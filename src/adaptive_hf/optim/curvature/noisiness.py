@@ -12,7 +12,7 @@ from adaptive_hf.optim.model.objective import Objective
 from adaptive_hf.optim.vectors import Tensors, dot, plus
 
 PROBE = 0.02  # the share by which the weights are shrunk
-LOOSE = 0.05  # the variance of the best relative size, by one prediction, that counts as half
+LOOSE = 0.2  # the standard error of the best relative size, by one prediction, that counts as half
 
 
 def noisiness(objective: Objective, shrunk: set[int]) -> tf.Tensor:
@@ -24,8 +24,9 @@ def noisiness(objective: Objective, shrunk: set[int]) -> tf.Tensor:
     path = [(moved - part) / PROBE for moved, part in zip(moved_outputs, outputs, strict=True)]
     curvature = dot(path, plus(moved_slopes, slopes, -1.0)) / PROBE
     own_slopes = [_by_prediction(slope * part) for slope, part in zip(slopes, path, strict=True)]
-    noise = tf.add_n([tf.cast(tf.size(it), it.dtype) * tf.reduce_sum(it**2) for it in own_slopes])
-    return tf.math.divide_no_nan(noise, noise + LOOSE * curvature**2)
+    squares = [tf.cast(tf.size(it), it.dtype) * tf.reduce_sum(it**2) for it in own_slopes]
+    noise = tf.sqrt(tf.add_n(squares))
+    return tf.math.divide_no_nan(noise, noise + LOOSE * tf.abs(curvature))
 
 
 def _outputs_and_slopes(objective: Objective, weights: Tensors) -> tuple[Tensors, Tensors]:

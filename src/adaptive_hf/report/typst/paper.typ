@@ -35,7 +35,7 @@ with #count(study.runs, "run") on #count(study.seeds, "seed"), of which #study.d
 #if "4-line_search" in study.verdicts.ranges [
   On MNIST, where the paper finds the difference hard to see, HF with a line search ended at #span("4-line_search")
   times the loss of the adaptive variants.
-  The widest gap is #study.verdicts.widest_gap\-fold, which a linear axis hides when all losses are near zero.
+  The widest gap is #study.verdicts.widest_gap\-fold.
 ]
 
 #if "sensitivity" in facts [
