@@ -14,7 +14,7 @@ optimizers:
     weight_decay: {search: [2e-3, 1]}
   kfac_eigen:
 
-# Each is 20 to 60 s of AdamW on one core. KFAC's defaults are chosen on the first four alone.
+# Each is 20 to 60 s of AdamW on one core. Only the first four may set KFAC's defaults.
 variants:
   table:
     task: regression

@@ -64,6 +64,25 @@ def test_the_losss_scale_and_floor_do_not_matter():
     assert_allclose(weights(2.0**-20, -5), weights(1, 0), atol=1e-7)
 
 
+@pytest.mark.parametrize("ending", [lambda _: None, keras.ops.mean], ids=["nothing", "scalar"])
+def test_a_model_that_adds_its_own_loss_gets_its_batchs_rate_whatever_it_returns(ending):
+    class Copier(keras.Model):
+        def __init__(self):
+            super().__init__()
+            self.inner = chain((3,), layers.Dense(3))
+
+        def call(self, x):
+            outputs = self.inner(x)
+            self.add_loss(keras.ops.mean((outputs - x) ** 2))
+            return ending(outputs)
+
+    trainer = ahf.Trainer(Copier())
+    trainer.compile(ahf.KFAC(learning_rate=1), jit_compile=False)
+    logs = trainer.train_on_batch(normal(32, 3), return_dict=True)
+    unbiased, schedule = 0.02**0.5 / (1 - 0.6 * 0.96), 1.005**-0.35 / 30
+    assert logs["step_size"] == pytest.approx(unbiased * schedule * (32 / 128) ** 0.5)
+
+
 def attention():
     inputs = keras.Input((3, 4))
     return keras.Model(inputs, layers.MultiHeadAttention(2, 3)(inputs, inputs))

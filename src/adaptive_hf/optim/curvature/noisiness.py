@@ -20,6 +20,8 @@ def noisiness(objective: Objective, shrunk: set[int]) -> tf.Tensor:
     named = objective.network.named(objective.weights)
     smaller = [(1 - PROBE) * weight if id(it) in shrunk else weight for it, weight in named]
     outputs, slopes = _outputs_and_slopes(objective, objective.weights)
+    if not outputs:  # the model only adds a loss
+        return tf.zeros((), tf.float64)
     moved_outputs, moved_slopes = _outputs_and_slopes(objective, smaller)
     path = [(moved - part) / PROBE for moved, part in zip(moved_outputs, outputs, strict=True)]
     curvature = dot(path, plus(moved_slopes, slopes, -1.0)) / PROBE

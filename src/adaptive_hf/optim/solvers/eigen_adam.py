@@ -87,7 +87,8 @@ class EigenAdam:
             delta |= part.block.parts(direction)
             updates += [*zip(part.moments, moments, strict=True)]
             mean_squares.append(tf.reduce_mean(moments[1]))
-        length = _length(tf.cast(step + 1, evaluation.loss.dtype), count_predictions(evaluation))
+        count = tf.cast(step + 1, evaluation.loss.dtype)
+        length = _length(count, count_predictions(objective, evaluation))
         return Solution([delta[key] for key in gradient], length, tf.add_n(mean_squares), updates)
 
     def interval(self, step: int) -> int:

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from adaptive_hf.optim.curvature.recursion import dense_chain, recursive_sample
 from adaptive_hf.optim.curvature.samples import Sampler, sample
+from adaptive_hf.optim.model.batches import batch_size
 from adaptive_hf.optim.model.objective import Evaluation, Objective
 from adaptive_hf.optim.vectors import Tensors
 from adaptive_hf.options import KFACOptions
@@ -40,11 +41,11 @@ def sampler_for(model: keras.Model, options: KFACOptions) -> Sampler:
     return partial(sample, every_product=options.solver == "eigen_adam")
 
 
-def count_predictions(evaluation: Evaluation) -> tf.Tensor:
+def count_predictions(objective: Objective, evaluation: Evaluation) -> tf.Tensor:
     """Count the batch's examples, or all their positions if each gets a prediction."""
     outputs = [part for part in keras.tree.flatten(evaluation.predictions) if part is not None]
     counts = [tf.reduce_prod(tf.shape(part)[: max(part.shape.rank - 1, 1)]) for part in outputs]
-    return tf.cast(tf.reduce_max(counts), evaluation.loss.dtype)
+    return tf.cast(tf.reduce_max([batch_size(objective.network.x), *counts]), evaluation.loss.dtype)
 
 
 def is_due(step: int, every: int) -> bool:

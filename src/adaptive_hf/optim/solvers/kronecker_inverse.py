@@ -37,7 +37,7 @@ class KroneckerInverse:
         natural_gradient = divide(self.factored, objective, evaluation.gradient)
         # To first order, δ lowers the loss by this much, which is also its squared length under G.
         promised = dot(evaluation.gradient, natural_gradient)
-        trust = tf.minimum(count_predictions(evaluation) / SMALL_BATCH, 1)
+        trust = tf.minimum(count_predictions(objective, evaluation) / SMALL_BATCH, 1)
         allowed = trust * self.settings["step_bound"] * tf.abs(evaluation.loss)
         share = tf.where(promised > allowed, allowed / promised, tf.ones_like(promised))
         return Solution(scaled(-1.0, natural_gradient), share, checksum=promised, updates=[])

@@ -110,9 +110,10 @@ reflect seeds only, not the luck of tuning.
   = #suite.title
   The paper's conclusion proposes to carry its idea over to K-FAC, which is by James Martens and Roger Grosse,
   _Optimizing neural networks with Kronecker-factored approximate curvature_ (2015). The library's `KFAC()` does
-  so: it runs Adam in the eigenbasis of the Kronecker factors, and averages the weights. Here it runs untuned
+  so: it runs Adam in the eigenbasis of the Kronecker factors, averages the weights, and sets a weight decay from the noise that it meets. Here it runs untuned
   against AdamW with warm-up and cosine decay. No control separates the gain of averaging from that of the curvature. The defaults of
-  `KFAC()` were chosen on the first four tasks, so the last four are the better guide.
+  `KFAC()` were chosen on the first four tasks and on four problems outside the suite. The last four tasks set no number, but
+  they are not blind: earlier defaults had missed on three of them, and the outside problems were made to resemble those.
   #results.tuning(suite)
 
   #tabulate(facts.overview.steps)[
