@@ -78,7 +78,9 @@ def _setup(panels: list[Panel]) -> Table:
             "training examples": f"{run.train_examples:,}" if run.train_examples else "all",
             "seeds": ", ".join(map(str, job.seeds)),
         }
-    return wording.table(rows.values(), unless_alike=["variant"])
+    uses_all = all(row["training examples"] == "all" for row in rows.values())
+    optional = ["variant", "training examples"] if uses_all else ["variant"]
+    return wording.table(rows.values(), unless_alike=optional)
 
 
 def _settings(panels: list[Panel]) -> Table:

@@ -120,8 +120,8 @@ reflect seeds only, not the luck of tuning.
     AdamW's steps to its best validation loss, and how many times fewer K-FAC needs to reach it, over
     #count(suite.seeds, "paired seed"). A step of K-FAC costs more than one of AdamW.
   ]
-  #plot("suite/steps")[Validation loss against iterations. #results.bands(suite)]
   #tabulate(facts.overview.test)[Test loss, at each run's best evaluation by the validation loss.]
+  #plot("suite/steps")[Validation loss against iterations. #results.bands(suite)]
   #tabulate(suite.setup)[What was trained in the suite.]
   #tabulate(suite.settings)[The settings in the suite.]
   #tabulate(suite.machines)[The suite's hardware, versions and commit.]
